@@ -1,0 +1,103 @@
+"""Settings for all tests, and the running of the examples in docstrings, the README and the manual."""
+
+import doctest
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+from sybil import Sybil
+from sybil.parsers import markdown, rest
+
+import minrisk as mr
+
+ROOT = Path(__file__).parent
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+os.environ.setdefault("MPLBACKEND", "agg")
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets and networks, which are not part of the project."""
+    folder = Path(os.environ.get("MINRISK_SHARED", ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the public data in ../shared or MINRISK_SHARED")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"
+
+
+def enter_scratch_folder(namespace):
+    namespace["_home"], namespace["_scratch"] = Path.cwd(), tempfile.mkdtemp()
+    shutil.copytree(ROOT / "examples", Path(namespace["_scratch"], "examples"))
+    os.chdir(namespace["_scratch"])
+
+
+def leave_scratch_folder(namespace):
+    os.chdir(namespace["_home"])
+    shutil.rmtree(namespace["_scratch"])
+
+
+def run_console(example):
+    """Run each `$ command`. Where output is shown it must match, with `...` for anything."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for step in ("\n" + example.parsed.replace("\\\n", "")).split("\n$ ")[1:]:
+        command, _, shown = step.partition("\n")
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", command],
+            env={**os.environ, "PATH": path, "COLUMNS": "100"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert done.returncode == 0, f"$ {command}\n{done.stdout}"
+        if shown.strip():
+            assert doctest.OutputChecker().check_output(shown, done.stdout, FLAGS), (
+                f"$ {command}\n{done.stdout}"
+            )
+
+
+def write_named_file(example):
+    """A block that opens with `# name.toml` is saved under that name, and must load."""
+    first = example.parsed.partition("\n")[0]
+    path = Path(first.removeprefix("# ") if first.endswith(".toml") else "block.toml")
+    path.write_text(example.parsed, encoding="utf-8")
+    mr.load(path)
+
+
+pytest_collect_file = (
+    Sybil(
+        [
+            markdown.PythonCodeBlockParser(doctest_optionflags=FLAGS),
+            markdown.CodeBlockParser("console", run_console),
+            markdown.CodeBlockParser("toml", write_named_file),
+        ],
+        patterns=["*.md"],
+        setup=enter_scratch_folder,
+        teardown=leave_scratch_folder,
+    )
+    + Sybil(
+        [rest.DocTestParser(optionflags=FLAGS)],
+        path=str(ROOT / "src"),
+        patterns=["*.py"],
+        setup=lambda namespace: namespace.update(np=np, mr=mr),
+    )
+).pytest()

@@ -1,0 +1,10 @@
+"""Bayesian decisions: the action of least expected loss for every row.
+
+    rows ─ densities ─▶ likelihood ─ × priors ─▶ posterior ─ × loss ─▶ risk ─ least ─▶ action
+
+The public names are listed in ``__init__.pyi``, and each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

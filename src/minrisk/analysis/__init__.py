@@ -1,0 +1,1 @@
+"""Questions about a model: risk, bounds, minimax, geometry, information, evaluation."""

@@ -1,0 +1,1 @@
+"""From a posterior and a loss to an action."""

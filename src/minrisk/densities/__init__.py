@@ -1,0 +1,1 @@
+"""How likely a row is within one class."""

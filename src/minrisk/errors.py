@@ -1,0 +1,57 @@
+"""The exceptions, the warning class, and help with wording them."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+
+class MinriskError(Exception):
+    """The base of every error that minrisk raises on purpose."""
+
+
+class InputError(MinriskError, ValueError):
+    """The input is wrong or ambiguous. The message names the place, the cause and the way out."""
+
+
+class ImpossibleEvidenceError(MinriskError):
+    """The findings have probability zero, so nothing follows from them."""
+
+
+class TooLargeError(MinriskError):
+    """The work would pass a stated limit on size or memory."""
+
+
+class MinriskWarning(UserWarning):
+    """Something was inferred, dropped or floored."""
+
+
+def warn(message: str) -> None:
+    """Issue a `MinriskWarning` that points at the caller's own code."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "minrisk":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MinriskWarning, stacklevel=level)
+
+
+def listing(labels: Iterable[object], *, most: int = 12) -> str:
+    """Labels for a message.
+
+    >>> listing(["salmon", "sea bass", 3, 4], most=3)
+    "'salmon', 'sea bass', 3 and 1 more"
+    """
+    items = list(labels)
+    shown = ", ".join(map(repr, items[:most]))
+    return f"{shown} and {len(items) - most} more" if len(items) > most else shown or "none"
+
+
+def hint(label: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known label, or nothing.
+
+    >>> hint("lenght", ["length", "width"])
+    " Did you mean 'length'?"
+    """
+    close = difflib.get_close_matches(str(label)[:200], [str(name) for name in known], n=1, cutoff=0.7)
+    return f" Did you mean {close[0]!r}?" if close else ""

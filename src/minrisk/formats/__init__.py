@@ -1,0 +1,1 @@
+"""Bytes to values and back: tables, model files and network files."""

@@ -1,0 +1,24 @@
+"""How kernels are compiled. Importing this loads Numba, so import a kernel only where the job is large."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Of the fast-math flags only fused multiply-add is safe here: the others assume no NaN or reorder sums.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first call, releasing the interpreter lock, and cache on disk where that is possible."""
+    try:
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder is writable.
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a part of a kernel into each of its callers."""
+    return cast(_Function, numba.njit(forceinline=True, **_OPTIONS)(function))

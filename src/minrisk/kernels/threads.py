@@ -1,0 +1,61 @@
+"""The thread pool on which serial, lock-free kernels run side by side. Importing it does not load Numba.
+
+Numba's own `parallel=True` is not used: it kills forked children, and aborts under two calling threads.
+"""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from minrisk.errors import InputError
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+
+def thread_count() -> int:
+    """`MINRISK_THREADS`, or else the number of cores that this process may use."""
+    stated = os.environ.get("MINRISK_THREADS", "").strip()
+    if not stated:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not stated.isdecimal() or int(stated) < 1:
+        raise InputError(f"MINRISK_THREADS is {stated!r}. Set it to a whole number from 1 up, or unset it.")
+    return int(stated)
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """One pool a process, because a forked child inherits its parent's pool but none of the threads."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="minrisk")
+
+
+def in_parallel(work: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> list[_Result]:
+    """`work` of each task, in order. The calling thread takes tasks too, so calls may nest."""
+    threads = thread_count() if len(tasks) > 1 else 1
+    if threads == 1:
+        return [work(task) for task in tasks]
+    results: dict[int, _Result] = {}
+    turns = itertools.count()
+
+    def take_turns() -> None:
+        try:
+            while (turn := next(turns)) < len(tasks):
+                results[turn] = work(tasks[turn])
+        except BaseException:
+            for turn in turns:  # Use up the turns, so that the other threads stop as well.
+                if turn >= len(tasks):
+                    break
+            raise
+
+    pool = _pool(os.getpid(), threads - 1)
+    helpers = [pool.submit(take_turns) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        take_turns()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[turn] for turn in range(len(tasks))]

@@ -1,0 +1,1 @@
+"""Classes with priors and likelihoods, and the values that go with them."""

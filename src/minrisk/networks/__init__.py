@@ -1,0 +1,1 @@
+"""Belief networks and influence diagrams."""
