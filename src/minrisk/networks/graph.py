@@ -1,0 +1,97 @@
+"""Directed acyclic graphs, each given as a mapping from a node to its parents."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from minrisk.errors import InputError, hint
+
+_Name = TypeVar("_Name", bound=Hashable)
+
+
+def children_of(parents: Mapping[_Name, Sequence[_Name]]) -> dict[_Name, list[_Name]]:
+    children: dict[_Name, list[_Name]] = {name: [] for name in parents}
+    for name, above in parents.items():
+        for parent in above:
+            children[parent].append(name)
+    return children
+
+
+def topological_order(parents: Mapping[_Name, Sequence[_Name]]) -> list[_Name]:
+    """The nodes with parents before children. Unknown parents, repeated parents and cycles are refused.
+
+    >>> topological_order({"wet": ["rain"], "rain": []})
+    ['rain', 'wet']
+    """
+    _check_parents(parents)
+    children = children_of(parents)
+    waiting = {name: len(above) for name, above in parents.items()}
+    order = [name for name in parents if not waiting[name]]
+    for name in order:
+        for child in children[name]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                order.append(child)
+    if len(order) < len(parents):
+        cycle = [repr(name) for name in _cycle(parents, waiting)]
+        shown = cycle if len(cycle) <= 12 else [*cycle[:10], "…", cycle[-1]]
+        raise InputError(f"The nodes form a cycle: {' → '.join(shown)}. Remove or reverse one of its arrows.")
+    return order
+
+
+def _check_parents(parents: Mapping[_Name, Sequence[_Name]]) -> None:
+    for name, above in parents.items():
+        for parent, times in Counter(above).items():
+            if parent not in parents:
+                advice = hint(parent, parents) or " Add that node, or remove it from the parents."
+                raise InputError(f"Node {name!r} has the parent {parent!r}, which is not a node.{advice}")
+            if times > 1:
+                raise InputError(f"Node {name!r} lists the parent {parent!r} {times} times. List it once.")
+
+
+def _cycle(parents: Mapping[_Name, Sequence[_Name]], waiting: Mapping[_Name, int]) -> list[_Name]:
+    """Climb through the nodes that still wait for a parent until one comes round again."""
+    path: dict[_Name, int] = {}
+    name = next(name for name in parents if waiting[name])
+    while name not in path:
+        path[name] = len(path)
+        name = next(parent for parent in parents[name] if waiting[parent])
+    return [name, *reversed(list(path)[path[name] :])]
+
+
+def ancestors(parents: Mapping[_Name, Sequence[_Name]], names: Iterable[_Name]) -> set[_Name]:
+    """The named nodes and all above them. Given a mapping to children instead, all below them."""
+    found = set(names)
+    stack = list(found)
+    while stack:
+        fresh = set(parents[stack.pop()]) - found
+        found |= fresh
+        stack += fresh
+    return found
+
+
+def d_connected(
+    parents: Mapping[_Name, Sequence[_Name]], sources: Iterable[_Name], given: Collection[_Name]
+) -> set[_Name]:
+    """The unobserved nodes that an active trail reaches from the sources (Shachter's Bayes ball)."""
+    children = children_of(parents)
+    stack = [(name, True) for name in sources]
+    seen: set[tuple[_Name, bool]] = set()
+    while stack:
+        name, from_child = visit = stack.pop()
+        if visit in seen:
+            continue
+        seen.add(visit)
+        if name not in given:
+            stack += [(child, False) for child in children[name]]
+        # The ball passes up through an unobserved node, and bounces back up off an observed one.
+        if from_child != (name in given):
+            stack += [(parent, True) for parent in parents[name]]
+    return {name for name, _ in seen if name not in given}
+
+
+def markov_blanket(parents: Mapping[_Name, Sequence[_Name]], name: _Name) -> list[_Name]:
+    """A node's parents, its children and their other parents, in the graph's order."""
+    families = [(*above, child) for child, above in parents.items() if child == name or name in above]
+    members = {member for family in families for member in family} - {name}
+    return [other for other in parents if other in members]

@@ -1,0 +1,242 @@
+"""One variable of a belief network: its states, its parents and its table."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Floats, frozen
+from minrisk.errors import InputError, listing
+from minrisk.labels import Label, Name, fold
+from minrisk.networks.noisy import MOST_PARENTS, noisy_max_table
+
+Position = tuple[float, float]
+
+ROW_TOLERANCE = 0.001
+_DENIALS = {"0", "absent", "false", "negative", "no", "none"}
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Node:
+    """A discrete variable and its table P(variable | parents).
+
+    The `Network` that takes a node checks its table, so that errors can name it.
+
+    Parameters
+    ----------
+    states
+        The labels of its values: text, whole numbers or booleans.
+    table
+        Probabilities of shape (parent 1, …, parent k, own states).
+    parents
+        The names of its parents, in the order of the table's axes.
+    title, position
+        A longer name, and (x, y) on a drawing. Files keep them; inference ignores them.
+    """
+
+    states: tuple[Label, ...]
+    table: Floats
+    parents: tuple[Name, ...]
+    title: str | None
+    position: Position | None
+
+    def __init__(
+        self,
+        states: Iterable[Label],
+        table: ArrayLike,
+        parents: Iterable[Name] | str = (),
+        *,
+        title: str | None = None,
+        position: Sequence[float] | None = None,
+    ) -> None:
+        vars(self).update(
+            states=as_labels(states, "states"),
+            table=as_table(table),
+            parents=as_parents(parents),
+            title=title,
+            position=as_position(position),
+        )
+
+    @classmethod
+    def noisy_or(
+        cls,
+        states: Iterable[Label],
+        causes: Mapping[Name, float | Sequence[float]],
+        *,
+        leak: float = 0.0,
+        title: str | None = None,
+        position: Sequence[float] | None = None,
+    ) -> "Node":
+        """An effect with the states (present, absent) that each cause produces on its own.
+
+        Parameters
+        ----------
+        causes
+            For each parent, the probability that it alone produces the effect, in each of its states.
+            One number p stands for (p, 0), which suits a parent with the states (present, absent).
+        leak
+            The probability that something outside the network produces the effect.
+
+        Examples
+        --------
+        >>> mr.Node.noisy_or(["yes", "no"], {"flu": 0.8, "cold": 0.5}).table[..., 0]
+        array([[0.9, 0.8],
+               [0.5, 0. ]])
+        """
+        states = as_labels(states, "states")
+        if len(states) != 2 or fold(str(states[0])) in _DENIALS:
+            raise InputError(
+                f"A noisy-OR node has two states, present and then absent, but these are {listing(states)}. "
+                "List them in that order, in its parents too, or use Node.noisy_max."
+            )
+        effects = {}
+        for parent, strength in causes.items():
+            p = as_table(strength)
+            p = p if p.ndim else np.array([p, 0.0])
+            effects[parent] = np.stack([p, 1 - p], axis=-1)
+        p = as_table(leak)
+        return cls.noisy_max(states, effects, leak=[p, 1 - p], title=title, position=position)
+
+    @classmethod
+    def noisy_max(
+        cls,
+        states: Iterable[Label],
+        causes: Mapping[Name, ArrayLike],
+        *,
+        leak: ArrayLike | None = None,
+        title: str | None = None,
+        position: Sequence[float] | None = None,
+    ) -> "Node":
+        """A graded effect: the strongest that any one cause, or the leak, produces.
+
+        Parameters
+        ----------
+        states
+            From the strongest to the last, which means absent.
+        causes
+            For each parent, (parent's states, own states): the effect of that parent alone.
+        leak
+            The distribution of the effect from causes outside the network. By default it is absent.
+        """
+        states = as_labels(states, "states")
+        absent = np.arange(len(states)) == len(states) - 1
+        effects = [_effect(p, 2, len(states), f"The effect of {parent!r}") for parent, p in causes.items()]
+        background = _effect(absent if leak is None else leak, 1, len(states), "The leak")
+        return cls(states, noisy_max_table(effects, background), causes, title=title, position=position)
+
+    def _contents(self) -> tuple[object, ...]:
+        return self.states, self.parents, self.title, self.position
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Node):
+            return NotImplemented
+        return self._contents() == other._contents() and np.array_equal(self.table, other.table)
+
+    def __hash__(self) -> int:
+        return hash(self._contents())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, table=frozen(state["table"]))
+
+    def __repr__(self) -> str:
+        return f"Node(states={self.states}, parents={self.parents}, table of shape {self.table.shape})"
+
+
+def as_labels(labels: Iterable[Any], what: str) -> tuple[Any, ...]:
+    """A tuple of plain Python labels, from any ordered collection."""
+    if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
+        raise InputError(f"The {what} are given as {labels!r}. Give them as a list, in order.")
+    plain = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+    for label in plain:
+        if not isinstance(label, str | int | float) or label != label:
+            raise InputError(f"The {what} include {label!r}. A label is text, a number or a boolean.")
+    return plain
+
+
+def as_parents(parents: Iterable[Name] | str) -> tuple[Name, ...]:
+    return as_labels([parents] if isinstance(parents, str) else parents, "parents")
+
+
+def as_table(table: ArrayLike) -> Floats:
+    """Our own read-only copy."""
+    try:
+        return frozen(np.array(table, dtype=np.float64, order="C"))
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            "A table must hold numbers alone, in rows of equal length, nested one level for each parent."
+        ) from None
+
+
+def as_position(position: Sequence[float] | None) -> Position | None:
+    if position is None:
+        return None
+    try:
+        x, y = map(float, position)
+    except (TypeError, ValueError, OverflowError):
+        x = y = math.nan
+    if not (math.isfinite(x) and math.isfinite(y)):
+        raise InputError(f"The position {position!r} is not a point. Give two finite numbers, (x, y).")
+    return x, y
+
+
+def check_states(name: Name, states: Sequence[Label]) -> None:
+    """There is a state, and no two are equal or read the same in a file."""
+    if not states:
+        raise InputError(f"Node {name!r} has no states. Give it at least one.")
+    for counts in (Counter(states), Counter(map(str, states))):
+        if len(counts) < len(states):
+            raise InputError(f"Node {name!r} repeats the state {counts.most_common(1)[0][0]!r}. Rename one.")
+
+
+def checked(name: Name, node: Node, states: Mapping[Name, Sequence[Label]]) -> Node:
+    """The node with rows that sum to 1, given the states of every variable."""
+    if len(node.parents) > MOST_PARENTS:
+        raise InputError(f"Node {name!r} has {len(node.parents)} parents, but the limit is {MOST_PARENTS}.")
+    shape = (*(len(states[parent]) for parent in node.parents), len(node.states))
+    if node.table.shape != shape:
+        raise InputError(
+            f"The table of {name!r} has the shape {node.table.shape}, but needs {shape}: "
+            f"one axis for each of {listing([*node.parents, name])}, in that order."
+        )
+    if fault := _faulty_row(node.table):
+        row, cause = fault
+        given = ", ".join(f"{p} = {states[p][i]!r}" for p, i in zip(node.parents, row, strict=True))
+        raise InputError(f"The table of {name!r}{f', in the row for {given},' if given else ''} {cause}")
+    table = renormalised(node.table)
+    return node if table is node.table else replace(node, table=table)
+
+
+def renormalised(table: Floats) -> Floats:
+    """Rows scaled to sum to 1. Those that do to within rounding keep every bit, so this is idempotent."""
+    sums = table.sum(axis=-1, keepdims=True)
+    off = np.abs(sums - 1) > 2 * table.shape[-1] * np.finfo(np.float64).eps
+    return table / np.where(off, sums, 1.0) if off.any() else table
+
+
+def _faulty_row(table: Floats) -> tuple[tuple[int, ...], str] | None:
+    """The index of the first row that is no distribution, and what is wrong with it."""
+    # The hair on the tolerance admits 0.333 three times, whose sum rounds the wrong way.
+    reach = ROW_TOLERANCE + 1e-12
+    outside = ~((table >= 0) & (table <= 1 + reach))
+    if outside.any():
+        *row, state = np.argwhere(outside)[0].tolist()
+        return tuple(row), f"holds {table[(*row, state)]:g}. Probabilities lie between 0 and 1."
+    sums = table.sum(axis=-1)
+    if (off := np.abs(sums - 1) > reach).any():
+        row = np.argwhere(off)[0].tolist()
+        return tuple(row), f"sums to {sums[tuple(row)]:g}. Each row must sum to 1, within {ROW_TOLERANCE}."
+    return None
+
+
+def _effect(given: ArrayLike, axes: int, states: int, what: str) -> Floats:
+    table = as_table(given)
+    if table.ndim != axes or table.shape[-1] != states:
+        rows = "a row for each state of the parent, with " if axes == 2 else ""
+        raise InputError(f"{what} has the shape {table.shape}. Give {rows}{states} probabilities.")
+    if fault := _faulty_row(table):
+        raise InputError(f"{what} {fault[1]}")
+    return renormalised(table)
