@@ -1,0 +1,116 @@
+"""The `minrisk` command: finds the subcommand, and turns what goes wrong into a line and an exit status."""
+
+import io
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from cyclopts import App, CycloptsError, Parameter
+
+from minrisk.display import printable
+from minrisk.errors import MinriskError, MinriskWarning
+
+# Each is the function of that name in the module of that name, imported only when it is run.
+COMMANDS = {
+    "fit": "Learn a model, or a network's tables, from past cases.",
+    "decide": "Give every row the action of least expected loss.",
+    "evaluate": "Measure what a model's decisions really cost.",
+    "analyze": "Work out a model's risk, error bounds, thresholds and boundaries.",
+    "query": "Ask a belief network or an influence diagram about one case.",
+    "convert": "Write a network in another format.",
+    "report": "Write one HTML page about a model and its decisions.",
+}
+_REFUSED = 2
+_SIGNALLED = 128  # Shells report death by a signal as this plus its number.
+_SIGPIPE = 13
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with _plain_warnings(), _orderly_termination():
+            _app()(sys.argv[1:] if argv is None else list(argv))
+            sys.stdout.flush()
+    except (MinriskError, CycloptsError) as error:
+        _tell(str(error))
+        return _REFUSED
+    except BrokenPipeError:
+        _discard_output()
+        return _SIGNALLED + _SIGPIPE
+    except OSError as error:
+        _tell(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        _discard_output()
+        return _REFUSED
+    except KeyboardInterrupt:
+        return _SIGNALLED + signal.SIGINT
+    return 0
+
+
+def _app() -> App:
+    app = App(
+        name="minrisk",
+        help="Bayesian decisions: the action of least expected loss for every row.",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_none",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"minrisk.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    return app
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("minrisk")
+
+
+def _tell(message: str) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Keep Python from complaining, as it exits, of output that it can no longer flush."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Print each warning once, as a line with no source code."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            _tell(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", MinriskWarning)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """Make SIGTERM unwind the stack as Ctrl-C does, so that drafts and spools are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,59 @@
+"""What commands print: tables for people, JSON for programs, and progress."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from minrisk.display import Displayed, Table, printable
+
+_Item = TypeVar("_Item")
+
+
+def show(*things: Displayed | Table | str) -> None:
+    """Print results, tables and lines of text, with a blank line between them."""
+    print("\n\n".join(map(_text, things)))
+
+
+def _text(thing: Displayed | Table | str) -> str:
+    if isinstance(thing, str):
+        return printable(thing)
+    return thing.text() if isinstance(thing, Table) else repr(thing)
+
+
+def show_json(value: object) -> None:
+    """Print mappings, sequences, arrays and scalars as strict JSON, at full precision.
+
+    NaN becomes null and the infinities become text, because JSON has no numbers for them.
+
+    >>> show_json({1: np.array([0.1, np.nan, np.inf])})
+    {"1": [0.1, null, "inf"]}
+    """
+    print(json.dumps(_plain(value), indent=2 if sys.stdout.isatty() else None))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def progress(items: Iterable[_Item], total: int, title: str) -> Iterator[_Item]:
+    """The items, with a bar on standard error while they last, if it is a terminal and there are several."""
+    if total < 2 or not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total=total, description=title)

@@ -1,0 +1,1 @@
+"""Tables as people save them: CSV, spreadsheets, Parquet and JSON Lines, of any size."""
