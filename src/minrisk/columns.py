@@ -1,0 +1,189 @@
+"""One column from any library, brought to one of two forms: an array of numbers, or coded labels."""
+
+import numbers
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.arrays import Ints
+from minrisk.errors import InputError
+from minrisk.labels import Label, Matcher, label_array, plain
+
+Kind: TypeAlias = Literal["number", "boolean", "text", "other"]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as distinct values, and for each row an index into them, or −1 where nothing was observed.
+
+    A value may be listed that no row has. `kind` is "text" for a column declared as categories.
+    """
+
+    values: tuple[Label, ...]
+    codes: Ints
+    kind: Kind = "text"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Any) -> "Coded":
+        return Coded(self.values, self.codes[index], self.kind)
+
+    def recode(self, declared: Sequence[Label]) -> tuple[Ints, list[Label]]:
+        """Indices into `declared`, and the values that rows have but it lacks, which get −1."""
+        found = list(map(Matcher(declared).find, self.values))
+        unknown = [code for code, index in enumerate(found) if index is None]
+        if unknown:
+            used = np.zeros(len(found) + 1, dtype=bool)
+            used[self.codes] = True
+            unknown = [code for code in unknown if used[code]]
+        if found == list(range(len(found))):
+            return self.codes, []
+        lookup = np.array([-1 if index is None else index for index in found] + [-1], dtype=np.int32)
+        return lookup.take(self.codes), [self.values[code] for code in unknown]
+
+    def decoded(self) -> NDArray[Any]:
+        """Each row's label, or None."""
+        blank = [None] if (self.codes < 0).any() else []
+        return label_array([*self.values, *blank])[self.codes]
+
+
+Column: TypeAlias = NDArray[Any] | Coded
+
+
+def is_instance(value: object, library: str, name: str) -> bool:
+    """`isinstance` that does not import the library: if it is not loaded, the value is none of its."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def as_column(values: Any, name: object) -> Column:
+    """Numbers and booleans as a one-dimensional array, not copied if possible; anything else as codes."""
+    if isinstance(values, Coded):
+        return values
+    if is_instance(values, "pandas", "Series"):
+        return _from_pandas(values, name)
+    if is_instance(values, "pandas", "Categorical"):
+        return _from_pandas(sys.modules["pandas"].Series(values), name)
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return _from_polars(values, name)
+    array = as_array(values, f"Column {name!r}")
+    if array.ndim != 1:
+        raise InputError(f"Column {name!r} has shape {array.shape}. Give it one value a row.")
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise InputError(f"Column {name!r} holds complex numbers. Give the two parts a column each.")
+    if array.dtype.kind in "mM":
+        distinct, codes = np.unique(array, return_inverse=True)
+        return Coded(tuple(map(str, distinct)), np.where(np.isnat(array), -1, codes), "other")
+    return _from_objects(array.tolist(), name)
+
+
+def as_array(values: Any, what: str) -> NDArray[Any]:
+    """An array in which numbers that stand beside text stay numbers, and masked cells are not observed."""
+    if type(values) is np.ndarray:
+        return values
+    if is_instance(values, "numpy.ma", "MaskedArray"):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} has rows of different lengths. Mark what is missing with None.") from None
+    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def coded(column: Column) -> Coded:
+    """Any column as labels. Whole numbers become ints, as a hole turns them into floats in most libraries."""
+    if isinstance(column, Coded):
+        return column
+    if column.dtype.kind == "b":
+        return Coded((False, True), column.astype(np.int32), "boolean")
+    if column.dtype.kind == "i" and len(column):
+        low, high = int(column.min()), int(column.max())
+        if high - low <= len(column):  # Counting is many times quicker than sorting.
+            steps = np.subtract(column, low, dtype=np.intp)
+            used = np.bincount(steps) > 0
+            codes = steps if used.all() else (used.cumsum() - 1).take(steps)
+            return Coded(tuple((np.flatnonzero(used) + low).tolist()), codes, "number")
+    observed = column == column
+    distinct = np.unique(column[observed])
+    values = distinct.tolist()
+    if all(float(value).is_integer() for value in values):
+        values = list(map(int, values))
+    return Coded(tuple(values), np.where(observed, distinct.searchsorted(column), -1), "number")
+
+
+def _kind(values: Sequence[Any]) -> Kind:
+    if not all(isinstance(value, Label) for value in values):
+        return "other"
+    if any(isinstance(value, str) for value in values):
+        return "text"
+    return "boolean" if values and all(isinstance(value, bool) for value in values) else "number"
+
+
+def _is_missing(value: Any) -> bool:
+    if value is None or is_instance(value, "pandas.api.typing", "NAType"):
+        return True
+    return bool(value != value)
+
+
+def _from_distinct(distinct: Sequence[Any], codes: Ints, *, categories: bool = False) -> Coded:
+    values = [float(value) if isinstance(value, Decimal) else plain(value) for value in distinct]
+    kind = _kind(values)
+    if kind == "other":
+        values = [value if isinstance(value, Label) else str(value) for value in values]
+    return Coded(tuple(values), codes, "text" if categories else kind)
+
+
+def _from_objects(cells: list[Any], name: object) -> Column:
+    types = set(map(type, cells)) - {type(None)}
+    if float in types and all(issubclass(kind, numbers.Real) and kind is not bool for kind in types):
+        return np.array(cells, dtype=np.float64)
+    try:
+        index = dict.fromkeys(cells, -1)
+    except TypeError as error:
+        raise InputError(f"Column {name!r} holds an {error}. Give it one number or label a row.") from None
+    distinct = [value for value in index if not _is_missing(value)]
+    index.update({value: code for code, value in enumerate(distinct)})
+    return _from_distinct(distinct, np.fromiter(map(index.__getitem__, cells), np.int32, len(cells)))
+
+
+def _from_pandas(series: Any, name: object) -> Column:
+    if isinstance(series.dtype, np.dtype):
+        return as_column(series.to_numpy(), name)
+    if series.dtype.name == "category":
+        return _from_distinct(series.cat.categories.tolist(), series.cat.codes.to_numpy(), categories=True)
+    if series.dtype.kind == "f":
+        return as_column(series.to_numpy(np.float64, na_value=np.nan), name)
+    codes, distinct = series.factorize()
+    return _from_distinct(distinct.tolist(), codes)
+
+
+def _from_polars(values: Any, name: object) -> Column:
+    import polars as pl
+
+    series = values if isinstance(values, pl.Series) else pl.Series(values)
+    dtype = series.dtype
+    if dtype == pl.Boolean and series.has_nulls():
+        return Coded((False, True), series.cast(pl.Int32).fill_null(-1).to_numpy(), "boolean")
+    if dtype in (pl.Null, pl.Decimal, pl.Int128):
+        return series.cast(pl.Float64).to_numpy()
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return series.to_numpy()
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        return _from_objects(series.to_list(), name)
+    if not isinstance(dtype, pl.Enum):
+        series = series.dt.to_string() if dtype.is_temporal() else series.cast(pl.String)
+        # The first rows usually show every label, which spares a search through all the rest.
+        labelled = series.cast(pl.Enum(series.head(2000).drop_nulls().unique().sort()), strict=False)
+        if labelled.null_count() > series.null_count():
+            labelled = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
+        series = labelled
+    assert isinstance(series.dtype, pl.Enum)
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Coded(tuple(series.dtype.categories), codes, "other" if dtype.is_temporal() else "text")

@@ -1,0 +1,235 @@
+"""What each action costs in each class."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from minrisk.arrays import Floats, frozen
+from minrisk.decision.formula import Formula
+from minrisk.display import Displayed, Table
+from minrisk.errors import InputError, MinriskError, hint, listing
+from minrisk.labels import Label, Matcher, distinct_labels, match_names
+from minrisk.rows import Rows
+
+Cell: TypeAlias = float | Formula | Floats
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Loss(Displayed):
+    """The loss λ(action | class) of each action in each class.
+
+    Parameters
+    ----------
+    table
+        From action to class to loss. A cell is a number, a formula over the row's columns such as
+        ``"0.75 * amount"``, or an array with one value a row. Gains are negative. Infinity forbids an
+        action wherever that class is possible. A tie goes to the action listed first.
+
+    Attributes
+    ----------
+    actions, classes
+        The labels, in the order given.
+    columns
+        The columns that the formulas use.
+
+    Examples
+    --------
+    >>> mr.Loss({"approve": {"good": 0, "bad": "0.6 * amount"}, "decline": {"good": 100, "bad": 0}})
+    Loss
+      action   good           bad
+      approve     0  0.6 * amount
+      decline   100             0
+    """
+
+    actions: tuple[Label, ...]
+    classes: tuple[Label, ...]
+    columns: tuple[str, ...]
+    _cells: tuple[tuple[Cell, ...], ...]  # By action, then class.
+
+    def __init__(self, table: Mapping[Any, Mapping[Any, Any]]) -> None:
+        if not (
+            isinstance(table, Mapping) and table and all(isinstance(r, Mapping) and r for r in table.values())
+        ):
+            raise InputError(
+                "A Loss takes a mapping from each action to a mapping from each class to a loss. "
+                "For a matrix, use Loss.from_matrix."
+            )
+        actions, rows = distinct_labels(table, "actions"), list(table.values())
+        classes = distinct_labels(rows[0], "classes")
+        cells = []
+        for action, row in zip(actions, rows, strict=True):
+            keys = classes if tuple(row) == classes else _spellings(classes, row, f"The action {action!r}")
+            cells.append(tuple(_cell(row[key], action, key) for key in keys))
+        columns = (
+            name for row in cells for cell in row if isinstance(cell, Formula) for name in cell.columns
+        )
+        vars(self).update(actions=actions, classes=classes, columns=tuple(dict.fromkeys(columns)))
+        vars(self).update(_cells=tuple(cells))
+
+    @classmethod
+    def zero_one(cls, classes: Iterable[Any]) -> "Loss":
+        """One action for each class, which costs 0 when it is right and 1 when it is wrong."""
+        labels = distinct_labels(classes, "classes")
+        return cls({action: {label: float(label != action) for label in labels} for action in labels})
+
+    @classmethod
+    def from_matrix(
+        cls,
+        matrix: Any,
+        *,
+        actions: Iterable[Any],
+        classes: Iterable[Any],
+        rows_are: Literal["actions", "classes"],
+    ) -> "Loss":
+        """A loss from a matrix of cells. `rows_are` has no default, because both ways are common."""
+        if rows_are not in ("actions", "classes"):
+            raise InputError(f"`rows_are` is {rows_are!r}. Say 'actions' or 'classes'.")
+        names, labels = distinct_labels(actions, "actions"), distinct_labels(classes, "classes")
+        shape = (len(names), len(labels)) if rows_are == "actions" else (len(labels), len(names))
+        try:
+            grid = [list(row) for row in (matrix.to_numpy() if hasattr(matrix, "to_numpy") else matrix)]
+        except TypeError:
+            grid = []
+        if len(grid) != shape[0] or any(len(row) != shape[1] for row in grid):
+            raise InputError(
+                f"With {len(names)} actions and {len(labels)} classes, and rows that are {rows_are}, "
+                f"the matrix needs {shape[0]} rows of {shape[1]} cells. Check its shape and `rows_are`."
+            )
+        by_action = grid if rows_are == "actions" else zip(*grid, strict=True)
+        return cls({a: dict(zip(labels, row, strict=True)) for a, row in zip(names, by_action, strict=True)})
+
+    def with_reject(self, cost: Any, name: Label = "reject") -> "Loss":
+        """This loss and one more action, which costs the same in every class."""
+        distinct_labels([*self.actions, name], "actions")
+        return Loss({**self._table(), name: dict.fromkeys(self.classes, cost)})
+
+    def matrix(self, classes: Sequence[Label] | None = None) -> Floats:
+        """The cells as an array (actions, classes), with the classes in the order given."""
+        numbers = (self if classes is None else aligned(self, tuple(classes)))._numbers
+        if numbers is None:
+            raise InputError(
+                "This needs a loss whose cells are all numbers, but some differ by row. "
+                "Put typical values in their place."
+            )
+        return numbers
+
+    @cached_property
+    def _numbers(self) -> Floats | None:
+        """The matrix, unless a cell differs by row."""
+        fixed = all(isinstance(cell, float) for row in self._cells for cell in row)
+        return frozen(np.array(self._cells)) if fixed else None
+
+    def _table(self) -> dict[Label, dict[Label, Cell]]:
+        rows = zip(self.actions, self._cells, strict=True)
+        return {action: dict(zip(self.classes, row, strict=True)) for action, row in rows}
+
+    def _take(self, index: Any) -> "Loss":
+        """The loss for some of the rows, where cells are arrays."""
+        if not any(isinstance(cell, np.ndarray) for row in self._cells for cell in row):
+            return self
+        return Loss(
+            {
+                action: {label: c[index] if isinstance(c, np.ndarray) else c for label, c in row.items()}
+                for action, row in self._table().items()
+            }
+        )
+
+    def _values(self, action: int, label: int, n: int, rows: Rows | None) -> float | Floats:
+        """One cell for n rows: a number, or one a row."""
+        cell = self._cells[action][label]
+        place = _place(self.actions[action], self.classes[label])
+        if isinstance(cell, np.ndarray) and len(cell) != n:
+            raise InputError(f"{place} has {len(cell):,} values, but there are {n:,} rows. Give one a row.")
+        if not isinstance(cell, Formula):
+            return cell
+        if rows is None:
+            raise InputError(f"{place} uses {listing(cell.columns)}. Pass those columns as `rows`.")
+        values = cell.evaluate(rows.numbers)
+        if not (usable := values > -np.inf).all():
+            row = int(usable.argmin())
+            blank = [name for name in cell.columns if not rows.observed(name)[row]]
+            raise InputError(
+                f"{place}, {cell.text!r}, has no value in row {row} (counting from 0), where "
+                f"{f'{listing(blank)} is missing' if blank else f'it gives {values[row]}'}. "
+                "Fill in or correct the row, or leave it out."
+            )
+        return values
+
+    def _tables(self) -> list[Table]:
+        def shown(cell: Cell) -> object:
+            return cell.text if isinstance(cell, Formula) else cell if isinstance(cell, float) else "by row"
+
+        rows = [[action, *map(shown, row)] for action, row in zip(self.actions, self._cells, strict=True)]
+        return [Table("Loss", ["action", *self.classes], rows)]
+
+
+def aligned(loss: Loss | None, classes: tuple[Label, ...]) -> Loss:
+    """The loss with exactly these classes, in this order. No loss means zero-one loss."""
+    if loss is None:
+        return _zero_one(*classes)
+    if not isinstance(loss, Loss):
+        raise InputError(
+            f"The loss is a {type(loss).__name__}. Make a Loss with Loss(...), Loss.from_matrix or read_loss."
+        )
+    if loss.classes == classes:
+        return loss
+    # Deciding row after row must not rebuild the table every time.
+    known, reordered = vars(loss).get("_reordered", ((), loss))
+    if known != classes:
+        keys = _spellings(classes, loss.classes, "The loss")
+        reordered = Loss(
+            {a: dict(zip(classes, map(row.get, keys), strict=True)) for a, row in loss._table().items()}
+        )
+        vars(loss)["_reordered"] = classes, reordered
+    return reordered  # type: ignore[no-any-return]
+
+
+@lru_cache(maxsize=8, typed=True)
+def _zero_one(*classes: Label) -> Loss:
+    return Loss.zero_one(classes)
+
+
+def _spellings(classes: tuple[Label, ...], stated: Iterable[Any], whose: str) -> list[Any]:
+    """How each class is spelled among the stated labels, which must name all the classes and no more."""
+    found = match_names(classes, stated)
+    lacking = [label for label in classes if label not in found]
+    if others := [label for label in stated if label not in found.values()]:
+        twice = Matcher(classes).find(others[0]) is not None
+        raise InputError(
+            f"{whose} has a cost for {listing(others)}, {'a second time' if twice else 'which is no class'}. "
+            f"The classes are {listing(classes)}.{hint(others[0], lacking)}"
+        )
+    if lacking:
+        raise InputError(f"{whose} has no cost for {listing(lacking)}. Give one for every class.")
+    return [found[label] for label in classes]
+
+
+def _place(action: object, label: object) -> str:
+    return f"The loss of {action!r} in class {label!r}"
+
+
+def _cell(value: Any, action: object, label: object) -> Cell:
+    if isinstance(value, str):
+        try:
+            value = Formula.parse(value)
+        except MinriskError as error:
+            raise type(error)(f"{_place(action, label)}: {error}") from None
+    if isinstance(value, Formula):
+        if value.columns:
+            return value
+        value = value.evaluate(str)
+    if type(value) is float and value > -np.inf:
+        return value
+    try:
+        numbers = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        numbers = np.array(np.nan)
+    if numbers.ndim > 1 or not (numbers > -np.inf).all():
+        raise InputError(
+            f"{_place(action, label)} is missing, not a number, or an infinite gain. "
+            "Give a number, a formula, or an array with one number a row."
+        )
+    return frozen(numbers) if numbers.ndim else float(numbers)

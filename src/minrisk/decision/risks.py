@@ -1,0 +1,58 @@
+"""The Bayes rule on arrays: conditional risks, and the action for which they are least."""
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.decision.loss import Loss
+from minrisk.rows import Rows
+
+TIE = 1e-12
+"""Risks this close, relative to their size, are equal."""
+
+
+def conditional_risk(posterior: Floats, loss: Floats) -> Floats:
+    """Expected loss (rows, actions) of posterior (rows, classes) under loss (actions, classes), with 0·∞ = 0.
+
+    >>> conditional_risk(np.array([[0.75, 0.25], [1, 0]]), np.array([[0, np.inf], [1, 0]]))
+    array([[ inf, 0.75],
+           [0.  , 1.  ]])
+    """
+    forbidden = np.isinf(loss)
+    if not forbidden.any():
+        return posterior @ loss.T
+    return np.where((posterior > 0) @ forbidden.T, np.inf, posterior @ np.where(forbidden, 0, loss).T)
+
+
+def greatest_gains(loss: Floats) -> Floats:
+    """For each class, the most that any action gains in it, or 0."""
+    return np.asarray(-loss.min(axis=0, initial=0))
+
+
+def risks_and_gains(posterior: Floats, loss: Loss, rows: Rows | None) -> tuple[Floats, Floats]:
+    """The risks (rows, actions) under a loss whose cells may differ by row, and the `gains` for `least`."""
+    if loss._numbers is not None:
+        return conditional_risk(posterior, loss._numbers), posterior @ greatest_gains(loss._numbers)
+    risks, gains = np.zeros((len(loss.actions), len(posterior))), np.zeros(len(posterior))
+    for label, p in enumerate(posterior.T):
+        cheapest = np.zeros(len(p))
+        for action, risk in enumerate(risks):
+            cost = loss._values(action, label, len(p), rows)
+            term = p * np.where(p > 0, cost, 0)
+            risk += term
+            np.minimum(cheapest, term, out=cheapest)
+        gains -= cheapest
+    return risks.T, gains
+
+
+def least(risks: Floats, gains: Floats | float = 0.0) -> Ints:
+    """For each row the first action whose risk ties with the least; past the last where risks are NaN.
+
+    Where gains and losses cancel, a risk near zero has the rounding error of its terms, so the expected
+    `gains` count toward its size.
+
+    >>> least(np.array([[0.1 + 0.2, 0.3], [2, 1], [np.nan, np.nan]]))
+    array([0, 1, 2])
+    """
+    lowest = risks.min(axis=1)
+    tied = risks <= (lowest + TIE * (np.abs(lowest) + gains))[:, None]
+    return np.where(np.isnan(lowest), risks.shape[1], tied.argmax(axis=1))

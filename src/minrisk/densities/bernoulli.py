@@ -1,0 +1,77 @@
+"""Independent yes/no features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Floats, log
+from minrisk.columns import Coded, Column
+from minrisk.densities.base import BaseDensity
+from minrisk.display import Table
+from minrisk.errors import InputError
+from minrisk.labels import Name, fold
+from minrisk.probabilities import finite_array
+from minrisk.rows import Rows
+
+_WORDS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Bernoulli(BaseDensity):
+    """Independent yes/no features, of which each is yes with its own probability `p`.
+
+    A row holds 1 and 0, True and False, or "yes" and "no".
+
+    Examples
+    --------
+    >>> np.exp(mr.Bernoulli([0.8, 0.5]).log_density([[1, 0], [0, None]]))
+    array([0.4, 0.2])
+    """
+
+    p: Floats
+
+    def __init__(self, p: ArrayLike) -> None:
+        chances = np.atleast_1d(finite_array(p, "The probabilities of yes"))
+        if chances.ndim != 1 or not len(chances) or ((chances < 0) | (chances > 1)).any():
+            raise InputError(f"A Bernoulli's p is {p!r}. Give one probability from 0 to 1 for each feature.")
+        vars(self).update(p=chances, dimension=len(chances))
+
+    def _log_density(self, rows: Rows) -> Floats:
+        total = np.zeros(len(rows))
+        for name, log_no, log_yes in zip(rows.names, log(1 - self.p), log(self.p), strict=True):
+            flags = yes_or_no(rows, name)
+            total += np.where(flags == 1, log_yes, np.where(flags == 0, log_no, 0))
+        return total
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+        return list((rng.random((n, self.dimension)) < self.p).astype(np.int64).T)
+
+    def _entropy(self) -> float:
+        both = np.concatenate([self.p, 1 - self.p])
+        return float(-both[both > 0] @ np.log(both[both > 0]))
+
+    def _marginal(self, positions: Sequence[int]) -> "Bernoulli":
+        return Bernoulli(self.p[list(positions)])
+
+    def _tables(self) -> list[Table]:
+        return [Table("Bernoulli", ["", "P(yes)"], list(enumerate(self.p.tolist())))]
+
+
+def yes_or_no(rows: Rows, name: Name) -> Floats:
+    """A column as 1, 0 and NaN."""
+    column = rows.column(name)
+    if isinstance(column, Coded):
+        spelled = Coded(tuple(_WORDS.get(fold(value), value) for value in column.values), column.codes)
+        codes, others = spelled.recode((0, 1))
+        flags = np.where(codes < 0, np.nan, codes)
+    else:
+        flags = rows.numbers(name)
+        others = flags[(flags != 0) & (flags != 1) & (flags == flags)][:1].tolist()
+    if others:
+        raise InputError(
+            f"Column {name!r} is a yes/no feature, but holds {others[0]!r}. "
+            "Use 1 and 0, true and false, or yes and no."
+        )
+    return flags

@@ -1,0 +1,97 @@
+"""A table of probabilities over the values of one feature, or of several together."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints, Seed, log
+from minrisk.columns import Coded, Column
+from minrisk.densities.base import BaseDensity
+from minrisk.display import Table
+from minrisk.errors import InputError
+from minrisk.labels import FrozenMap, Label, distinct_labels, plain
+from minrisk.probabilities import distribution
+from minrisk.rows import Rows
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Categorical(BaseDensity):
+    """A probability for each value. Tuples as values make one table over several features.
+
+    Examples
+    --------
+    >>> both = mr.Categorical({("light", "thin"): 0.5, ("light", "wide"): 0.1, ("dark", "wide"): 0.4})
+    >>> np.exp(both.log_density([["light", "wide"], [None, "wide"], ["dark", "thin"]]))
+    array([0.1, 0.5, 0. ])
+    """
+
+    probabilities: Mapping[Any, float]
+    _values: tuple[tuple[Label, ...], ...]  # Each feature's labels.
+    _cells: Ints  # (cells, features), as indices into the labels.
+    _p: Floats  # (cells,)
+
+    def __init__(self, probabilities: Mapping[Any, float]) -> None:
+        if not isinstance(probabilities, Mapping) or not probabilities:
+            raise InputError("A Categorical takes a mapping from each value to its probability.")
+        cells = [tuple(map(plain, key if isinstance(key, tuple) else (key,))) for key in probabilities]
+        if len(set(map(len, cells))) > 1 or not cells[0]:
+            raise InputError(
+                "A Categorical's values differ in length. Give each one label for every feature."
+            )
+        p = distribution(list(probabilities.values()), "The probabilities of a Categorical")
+        values = tuple(distinct_labels(dict.fromkeys(each), "values") for each in zip(*cells, strict=True))
+        codes = [{label: code for code, label in enumerate(labels)} for labels in values]
+        keys = cells if len(values) > 1 else [label for (label,) in cells]
+        vars(self).update(
+            probabilities=FrozenMap(zip(keys, p.tolist(), strict=True)),
+            dimension=len(values),
+            _values=values,
+            _cells=np.array([[code[label] for code, label in zip(codes, c, strict=True)] for c in cells]),
+            _p=p,
+        )
+
+    def sample(self, n: int, *, seed: Seed = None) -> Any:
+        """Draw n values: an array (n,), or (n, features) for a table over several."""
+        drawn = super().sample(n, seed=seed)
+        return drawn[:, 0] if self.dimension == 1 else drawn
+
+    def _categories(self) -> tuple[tuple[Label, ...], ...]:
+        return self._values
+
+    def _log_density(self, rows: Rows) -> Floats:
+        columns = [rows.labels(name) for name in rows.names]
+        if self.dimension == 1:
+            chances = [self.probabilities.get(value, 0.0) for value in columns[0].values]
+            return log([*chances, 1.0])[columns[0].codes]
+        combinations, which = np.unique([column.codes for column in columns], axis=1, return_inverse=True)
+        tables: dict[tuple[int, ...], dict[tuple[Label, ...], float]] = {(): {(): 1.0}}
+        chances = []
+        for codes in combinations.T.tolist():
+            seen = tuple(position for position, code in enumerate(codes) if code >= 0)
+            if seen not in tables:
+                tables[seen] = self._summed_to(seen)
+            chances.append(tables[seen].get(tuple(columns[i].values[codes[i]] for i in seen), 0.0))
+        return log(chances)[which.reshape(-1)]
+
+    def _summed_to(self, positions: Sequence[int]) -> dict[tuple[Label, ...], float]:
+        sums: dict[tuple[Label, ...], float] = defaultdict(float)
+        for cell, p in zip(self._cells.tolist(), self._p.tolist(), strict=True):
+            sums[tuple(self._values[i][cell[i]] for i in positions)] += p
+        return sums
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+        cells = self._cells[rng.choice(len(self._p), size=n, p=self._p)]
+        return [Coded(values, codes) for values, codes in zip(self._values, cells.T, strict=True)]
+
+    def _entropy(self) -> float:
+        p = self._p[self._p > 0]
+        return float(-p @ np.log(p))
+
+    def _marginal(self, positions: Sequence[int]) -> "Categorical":
+        return Categorical(self._summed_to(positions))
+
+    def _tables(self) -> list[Table]:
+        return [Table("Categorical", ["value", "probability"], list(self.probabilities.items()))]

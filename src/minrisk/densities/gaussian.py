@@ -1,0 +1,238 @@
+"""The normal density in any dimension."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Flags, Floats, frozen, spans
+from minrisk.columns import Column
+from minrisk.densities.base import BaseDensity
+from minrisk.display import Table
+from minrisk.errors import InputError
+from minrisk.probabilities import finite_array
+from minrisk.rows import Rows, as_rows
+
+LOG_2PI = math.log(2 * math.pi)
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Gaussian(BaseDensity):
+    """The normal density N(μ, Σ).
+
+    Parameters
+    ----------
+    mean
+        A number, or one for each feature.
+    covariance
+        A variance for all features, a vector of variances, or a matrix.
+    sd
+        In place of `covariance`: a standard deviation, or one for each feature.
+
+    Examples
+    --------
+    >>> mr.Gaussian([0, 0], covariance=[[1.1, 0.3], [0.3, 1.9]]).squared_mahalanobis([1, 2.2])
+    array([2.952])
+    """
+
+    mean: Floats
+    _variances: Floats
+    _cholesky: Floats | None  # Lower triangular, with Σ = L Lᵀ; None where Σ is diagonal.
+
+    def __init__(
+        self, mean: ArrayLike, *, covariance: ArrayLike | None = None, sd: ArrayLike | None = None
+    ) -> None:
+        centre = np.atleast_1d(finite_array(mean, "The mean"))
+        if centre.ndim != 1 or not len(centre):
+            raise InputError(f"The mean has shape {centre.shape}. Give one number for each feature.")
+        if (covariance is None) == (sd is None):
+            raise InputError("A Gaussian needs either `covariance` or `sd`. Give one of the two.")
+        if sd is not None:
+            deviations = finite_array(sd, "The standard deviations")
+            if deviations.ndim > 1 or (deviations <= 0).any():
+                raise InputError(f"`sd` is {sd!r}. Give one positive number, or one for each feature.")
+            covariance = deviations**2
+        spread = checked_covariance(covariance, len(centre))
+        variances = spread if spread.ndim == 1 else spread.diagonal()
+        if (variances <= 0).any():
+            raise InputError(
+                f"The covariance is not positive definite: feature {variances.argmin()} has variance "
+                f"{variances.min():g}. Make every variance positive."
+            )
+        vars(self).update(mean=centre, dimension=len(centre), _variances=variances, _cholesky=None)
+        if np.count_nonzero(spread) > len(centre):
+            vars(self).update(covariance=spread, _cholesky=_factor(spread))
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Σ, of shape (features, features)."""
+        return frozen(np.diag(self._variances))
+
+    def squared_mahalanobis(self, x: Any) -> Floats:
+        """r² = (x − μ)ᵀ Σ⁻¹ (x − μ) for each row, over the features that it has."""
+        rows = as_rows(x)
+        rows = rows if len(rows.names) == self.dimension else as_rows(x, range(self.dimension))
+        return self._distances(rows.matrix(rows.names))[0]
+
+    def principal_axes(self) -> tuple[Floats, Floats]:
+        """The variances Λ along the axes, largest first, and the axes Φ as the columns of a matrix."""
+        # The factor's singular values keep the small variances that Σ's own eigenvalues would lose.
+        factor = np.diag(np.sqrt(self._variances)) if self._cholesky is None else self._cholesky
+        axes, deviations, _ = np.linalg.svd(factor)
+        leading = axes[np.abs(axes).argmax(axis=0), np.arange(self.dimension)]
+        return deviations**2, axes * np.sign(leading) + 0.0
+
+    def whitening(self) -> Floats:
+        """A = Φ Λ^(−½), for which y = Aᵀx has the identity as its covariance."""
+        variances, axes = self.principal_axes()
+        return axes / np.sqrt(variances)
+
+    def transform(self, matrix: ArrayLike) -> "Gaussian":
+        """The density N(Aᵀμ, AᵀΣA) of y = Aᵀx, for A of shape (features, new features) or a vector."""
+        a = np.atleast_1d(finite_array(matrix, "The transform"))
+        if a.ndim > 2 or len(a) != self.dimension:
+            raise InputError(
+                f"The transform has shape {a.shape}. Give it {self.dimension} rows, one a feature."
+            )
+        a = a.reshape(self.dimension, -1)
+        factor = a.T * np.sqrt(self._variances) if self._cholesky is None else a.T @ self._cholesky
+        return Gaussian(self.mean @ a, covariance=factor @ factor.T)
+
+    def marginal(self, features: int | Sequence[int]) -> "Gaussian":
+        """The density of the features at these positions."""
+        return self._marginal(self._positions(np.atleast_1d(features).tolist()))
+
+    def conditional(self, given: Mapping[int, float]) -> "Gaussian":
+        """The density of the other features, given the values at some positions."""
+        known = self._positions(list(given))
+        rest = [position for position in range(self.dimension) if position not in known]
+        if not rest:
+            raise InputError("Every feature is given, so no density is left. Leave at least one out.")
+        # With the known features first, the Cholesky factor holds the regression and its residual.
+        factor, k = _factor(self.covariance[np.ix_(known + rest, known + rest)]), len(known)
+        values = finite_array(list(given.values()), "The given values")
+        surprise = np.linalg.solve(factor[:k, :k], values - self.mean[known])
+        residual = factor[k:, k:]
+        return Gaussian(self.mean[rest] + factor[k:, :k] @ surprise, covariance=residual @ residual.T)
+
+    def _positions(self, features: list[Any]) -> list[int]:
+        if not features or len(set(features)) < len(features) or set(features) - set(range(self.dimension)):
+            raise InputError(
+                f"Cannot pick features {features}. Give distinct positions from 0 to {self.dimension - 1}."
+            )
+        return list(map(int, features))
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        """L⁻¹, which is lower triangular and turns x − μ into independent standard normals."""
+        return np.diag(self._variances**-0.5) if self._cholesky is None else _inverse(self._cholesky)
+
+    @cached_property
+    def _log_normaliser(self) -> float:
+        """ln |2πΣ|, as a sum of logs because the determinant itself underflows."""
+        pivots = self._variances if self._cholesky is None else self._cholesky.diagonal() ** 2
+        return float(np.log(pivots).sum() + self.dimension * LOG_2PI)
+
+    def _distances(self, x: Floats) -> tuple[Floats, Floats]:
+        """r² and ln |2πΣ| for each row of x (rows, features), both over the row's observed features."""
+        centred = x - self.mean
+        holes = np.isnan(centred)
+        gappy = np.flatnonzero(holes.any(axis=1)) if holes.any() else np.arange(0)
+        if len(gappy):
+            centred[holes] = 0
+        normaliser = np.full(len(x), self._log_normaliser)
+        with np.errstate(over="ignore"):
+            if self._cholesky is None:
+                whitened = centred / np.sqrt(self._variances)
+                normaliser[gappy] = ~holes[gappy] @ (np.log(self._variances) + LOG_2PI)
+            else:
+                whitened = centred @ self._whitener.T
+                for span in spans(len(gappy), max(1, 2**19 // self.dimension**2)):
+                    some = gappy[span]
+                    whitened[some], normaliser[some] = self._whiten_observed(centred[some], holes[some])
+            return np.einsum("ij,ij->i", whitened, whitened), normaliser
+
+    def _whiten_observed(self, centred: Floats, holes: Flags) -> tuple[Floats, Floats]:
+        """Whitened rows and ln |2πΣ| where each row's Σ has lost the rows and columns of its holes."""
+        packed = np.ascontiguousarray(np.packbits(holes, axis=1))
+        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+        seen = ~holes[first]
+        # The identity in a hole's place keeps all the matrices one size, and adds nothing to either result.
+        factors = np.linalg.cholesky(
+            np.where(seen[:, :, None] & seen[:, None, :], self.covariance, np.eye(self.dimension))
+        )
+        normalisers = 2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1) + seen.sum(axis=1) * LOG_2PI
+        return np.einsum("rij,rj->ri", _inverse(factors)[pattern], centred), normalisers[pattern]
+
+    def _log_density(self, rows: Rows) -> Floats:
+        squared_distance, normaliser = self._distances(rows.matrix(rows.names))
+        return -0.5 * (squared_distance + normaliser)
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+        z = rng.standard_normal((n, self.dimension))
+        spread = z * np.sqrt(self._variances) if self._cholesky is None else z @ self._cholesky.T
+        return list((self.mean + spread).T)
+
+    def _entropy(self) -> float:
+        return 0.5 * (self._log_normaliser + self.dimension)
+
+    def _marginal(self, positions: Sequence[int]) -> "Gaussian":
+        kept = list(positions)
+        spread = self._variances[kept] if self._cholesky is None else self.covariance[np.ix_(kept, kept)]
+        return Gaussian(self.mean[kept], covariance=spread)
+
+    def _with_noise(self, covariance: Floats) -> "Gaussian":
+        return Gaussian(self.mean, covariance=self.covariance + covariance)
+
+    def _tables(self) -> list[Table]:
+        shape = "diagonal" if self._cholesky is None else "full"
+        if self.dimension == 1:
+            return [Table(f"Gaussian with mean {self.mean[0]:.6g} and sd {self._variances[0] ** 0.5:.6g}")]
+        rows = list(zip(range(20), self.mean.tolist(), np.sqrt(self._variances).tolist(), strict=False))
+        return [Table(f"Gaussian of {self.dimension} features, {shape} covariance", ["", "mean", "sd"], rows)]
+
+
+def checked_covariance(covariance: Any, dimension: int) -> Floats:
+    """A stated covariance as a vector of variances or as a symmetric matrix."""
+    spread = finite_array(covariance, "The covariance")
+    if spread.ndim == 0:
+        return frozen(np.full(dimension, spread))
+    if spread.shape not in ((dimension,), (dimension, dimension)):
+        raise InputError(
+            f"The covariance has shape {spread.shape}, but there are {dimension} features. "
+            f"Give one variance, {dimension} of them, or a {dimension} × {dimension} matrix."
+        )
+    if spread.ndim == 1:
+        return spread
+    scale = np.sqrt(np.abs(spread.diagonal()))
+    lopsided = np.abs(spread - spread.T) > 1e-7 * np.outer(scale, scale)
+    if lopsided.any():
+        i, j = np.argwhere(lopsided)[0]
+        raise InputError(
+            f"The covariance is not symmetric: cell ({i}, {j}) is {spread[i, j]:g}, "
+            f"but cell ({j}, {i}) is {spread[j, i]:g}. Make them equal."
+        )
+    return frozen((spread + spread.T) / 2)
+
+
+def _factor(covariance: Floats) -> Floats:
+    """The Cholesky factor of a matrix that must be positive definite by more than rounding."""
+    try:
+        factor = np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
+        if (factor.diagonal() ** 2 > 4 * np.finfo(float).eps * covariance.diagonal()).all():
+            return factor
+    except np.linalg.LinAlgError:
+        pass
+    raise InputError(
+        "The covariance is not positive definite: some combination of the features has no variance, or a "
+        "negative one. Drop a feature that the others determine, or weaken the correlations."
+    )
+
+
+def _inverse(lower: Floats) -> Floats:
+    """The inverses of lower triangular matrices. Upper ones need no pivoting, so their zeros stay exact."""
+    return np.asarray(np.linalg.inv(lower.mT).mT, dtype=np.float64)

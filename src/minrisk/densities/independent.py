@@ -1,0 +1,155 @@
+"""A product of densities over separate groups of features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.columns import Column
+from minrisk.densities.base import BaseDensity
+from minrisk.densities.foreign import as_density
+from minrisk.densities.gaussian import Gaussian
+from minrisk.display import Table
+from minrisk.errors import InputError, listing
+from minrisk.labels import FrozenMap, Label, Name, distinct_labels, plain
+from minrisk.rows import Rows
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Independent(BaseDensity):
+    """Groups of features that are independent of each other, each with its own density.
+
+    Parameters
+    ----------
+    parts
+        From a feature, or a tuple of features, to its density.
+
+    Examples
+    --------
+    >>> fish = mr.Independent({"length": mr.Gaussian(60, sd=8), "fin": mr.Categorical({"a": 0.9, "b": 0.1})})
+    >>> np.exp(fish.log_density({"fin": "b"}))
+    array([0.1])
+    """
+
+    parts: Mapping[tuple[Name, ...], BaseDensity]
+    features: tuple[Name, ...]
+
+    def __init__(self, parts: Mapping[Any, Any]) -> None:
+        if not isinstance(parts, Mapping):
+            raise InputError("Independent takes a mapping from features to their densities.")
+        flat: list[tuple[tuple[Name, ...], BaseDensity]] = []
+        for key, source in parts.items():
+            names = tuple(map(plain, key if isinstance(key, tuple) else (key,)))
+            density = as_density(source, len(names))
+            if density.dimension != len(names):
+                raise InputError(
+                    f"The density of {listing(names)} has {density.dimension} features. Name that many."
+                )
+            if density._names is not None and set(density._names) != set(names):
+                raise InputError(
+                    f"The density of {listing(names)} calls its features {listing(density._names)}. "
+                    "Use the same names in both places."
+                )
+            flat += (
+                density.parts.items()
+                if isinstance(density, Independent)
+                else [(density._names or names, density)]
+            )
+        features = feature_names([name for names, _ in flat for name in names])
+        vars(self).update(parts=FrozenMap(flat), features=features, _names=features, dimension=len(features))
+
+    def _categories(self) -> tuple[tuple[Label, ...] | None, ...]:
+        return tuple(labels for density in self.parts.values() for labels in density._categories())
+
+    def _log_density(self, rows: Rows) -> Floats:
+        total = np.zeros(len(rows))
+        for names, density in self.parts.items():
+            total += density._log_density(rows.select(names))
+        return total
+
+    def _draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+        return [column for density in self.parts.values() for column in density._draw(n, rng)]
+
+    def _entropy(self) -> float:
+        return sum((density._entropy() for density in self.parts.values()), 0.0)
+
+    def _marginal(self, positions: Sequence[int]) -> "Independent":
+        wanted = {self.features[position] for position in positions}
+        parts = {}
+        for names, density in self.parts.items():
+            if kept := [position for position, name in enumerate(names) if name in wanted]:
+                whole = len(kept) == len(names)
+                parts[tuple(names[i] for i in kept)] = density if whole else density._marginal(kept)
+        return Independent(parts)
+
+    def _with_noise(self, covariance: Floats) -> "Independent":
+        position = {name: index for index, name in enumerate(self.features)}
+
+        def among(names: tuple[Name, ...]) -> Floats:
+            where = [position[name] for name in names]
+            return covariance[np.ix_(where, where)]
+
+        parts = dict(self.parts)
+        if sum(np.count_nonzero(among(names)) for names in parts) < np.count_nonzero(covariance):
+            parts = self._with_gaussians_joined()  # The noise ties groups together.
+            if sum(np.count_nonzero(among(names)) for names in parts) < np.count_nonzero(covariance):
+                raise InputError(
+                    "The noise is correlated across independent groups that are not all Gaussian. "
+                    "Give each group its own noise."
+                )
+        return Independent(
+            {
+                names: part._with_noise(among(names)) if among(names).any() else part
+                for names, part in parts.items()
+            }
+        )
+
+    def _with_gaussians_joined(self) -> dict[tuple[Name, ...], BaseDensity]:
+        """The parts, with all Gaussian ones as one whose covariance is block diagonal."""
+        gaussians = {names: part for names, part in self.parts.items() if isinstance(part, Gaussian)}
+        if len(gaussians) < 2:
+            return dict(self.parts)
+        mean = np.concatenate([part.mean for part in gaussians.values()])
+        covariance, start = np.zeros((len(mean), len(mean))), 0
+        for part in gaussians.values():
+            covariance[start : start + part.dimension, start : start + part.dimension] = part.covariance
+            start += part.dimension
+        joined = tuple(name for names in gaussians for name in names)
+        others = {names: part for names, part in self.parts.items() if names not in gaussians}
+        return {joined: Gaussian(mean, covariance=covariance), **others}
+
+    def _tables(self) -> list[Table]:
+        rows = [[", ".join(map(str, names)), part._tables()[0].title] for names, part in self.parts.items()]
+        return [Table("Independent", ["features", "density"], rows)]
+
+
+def feature_names(features: Any) -> tuple[Name, ...]:
+    """Checked names of features."""
+    names = distinct_labels(features, "features")
+    if odd := [name for name in names if type(name) not in (str, int)]:
+        raise InputError(f"{listing(odd)} cannot name a feature. Use text.")
+    return names  # type: ignore[return-value]
+
+
+def categories_of(densities: Sequence[Independent]) -> dict[Name, tuple[Label, ...]]:
+    """For each categorical feature, every label that any of the densities knows."""
+    known: dict[Name, dict[Label, None]] = {}
+    numeric = set()
+    for density in densities:
+        for name, labels in zip(density.features, density._categories(), strict=True):
+            if labels is None:
+                numeric.add(name)
+            else:
+                known.setdefault(name, {}).update(dict.fromkeys(labels))
+    if mixed := [name for name in known if name in numeric]:
+        raise InputError(
+            f"{listing(mixed)} is categorical in one density but not in another. Make them agree."
+        )
+    return {name: tuple(labels) for name, labels in known.items()}
+
+
+def over(features: tuple[Name, ...], density: BaseDensity) -> Independent:
+    """A density with names for its features: its own, or else these."""
+    return density if isinstance(density, Independent) else Independent({density._names or features: density})

@@ -1,0 +1,145 @@
+"""Labels of classes, actions, features and states, and the one way in which they are matched."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.errors import InputError, hint, listing
+
+Label: TypeAlias = str | int | float | bool
+Name: TypeAlias = str | int
+"""A column's name, or its position where columns have none."""
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def fold(text: object) -> str:
+    """Text without its case, spacing and Unicode form.
+
+    >>> fold(" Sea  Bass") == fold("sea bass")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+
+
+def distinct_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
+    """Checked labels: text, numbers or booleans, of which no two read the same."""
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise InputError(f"The {what} should be a list of labels, but are {labels!r}. Put it in a list.")
+    checked = tuple(map(plain, labels))
+    seen: set[Label] = set()
+    for label in checked:
+        if not isinstance(label, Label) or label != label:
+            raise InputError(f"{label!r} cannot name one of the {what}. Use text, a number or a boolean.")
+        if label in seen or str(label) in seen:
+            raise InputError(f"{label!r} stands twice among the {what}. Give each its own name.")
+        seen.update((label, str(label)))
+    return checked
+
+
+def label_array(labels: Sequence[Label | None]) -> NDArray[Any]:
+    """Labels as an array in which each keeps its type."""
+    if set(map(type, labels)) in ({int}, {float}, {bool}):
+        return np.array(labels)
+    return np.array(labels, dtype=object)
+
+
+class Matcher:
+    """Finds values among declared labels.
+
+    A value matches exactly; failing that by its text; failing that whatever its case, spacing and Unicode
+    form, unless ignoring those makes two labels alike.
+
+    >>> matcher = Matcher(["sea bass", 7, "a", "A"])
+    >>> [matcher.find(value) for value in ["Sea Bass", "7", "A", " a"]]
+    [0, 1, 3, None]
+    """
+
+    def __init__(self, declared: Iterable[Label]) -> None:
+        self.declared = tuple(declared)
+        self._exact = {label: index for index, label in enumerate(self.declared)}
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {str(label): index for index, label in enumerate(self.declared)}
+
+    @cached_property
+    def _by_folded_text(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for index, text in enumerate(map(fold, self.declared)):
+            found[text] = None if text in found else index
+        return found
+
+    def find(self, value: Any) -> int | None:
+        """The position of the label that `value` stands for, or None."""
+        value = plain(value)
+        if not isinstance(value, Label):
+            value = str(value)
+        if value in self._exact:
+            return self._exact[value]
+        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if text in self._by_text:
+            return self._by_text[text]
+        if (folded := fold(text)) in self._by_folded_text:
+            return self._by_folded_text[folded]
+        try:
+            number = float(text)
+        except ValueError:
+            return None
+        # Beyond 2⁵³ neighbouring whole numbers share a float.
+        return self._exact.get(number) if abs(number) < 2**53 else None
+
+    def index(self, value: Any, what: str) -> int:
+        """As `find`, but an unknown value is an error. `what` names the labels, such as "classes"."""
+        found = self.find(value)
+        if found is None:
+            raise InputError(
+                f"{plain(value)!r} is not one of the {what}: {listing(self.declared)}."
+                f"{hint(value, self.declared)}"
+            )
+        return found
+
+
+def match_names(wanted: Sequence[_Key], present: Iterable[_Value]) -> dict[_Key, _Value]:
+    """For each wanted name that is present in some spelling, that spelling. An exact one wins."""
+    matcher = Matcher(wanted)  # type: ignore[arg-type]
+    spellings: dict[_Key, list[_Value]] = {}
+    for name in present:
+        if (index := matcher.find(name)) is not None:
+            spellings.setdefault(wanted[index], []).append(name)
+    matched = {}
+    for key, names in spellings.items():
+        best = [name for name in names if name == key] or names
+        if len(best) > 1:
+            raise InputError(f"{listing(best)} could each stand for {key!r}. Rename or remove all but one.")
+        matched[key] = best[0]
+    return matched
+
+
+class FrozenMap(Mapping[_Key, _Value]):
+    """A read-only dictionary that can be pickled."""
+
+    def __init__(self, items: Mapping[_Key, _Value] | Iterable[tuple[_Key, _Value]] = ()) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: _Key) -> _Value:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[_Key]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)

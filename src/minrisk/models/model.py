@@ -1,0 +1,270 @@
+"""A density and a prior for each class."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints, Seed, spans
+from minrisk.columns import Coded
+from minrisk.densities.base import BaseDensity
+from minrisk.densities.foreign import as_density
+from minrisk.densities.gaussian import checked_covariance
+from minrisk.densities.independent import Independent, categories_of, feature_names, over
+from minrisk.densities.mixture import draw_from_each
+from minrisk.display import Table
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels
+from minrisk.models.base import BaseModel
+from minrisk.models.calibration import Calibration
+from minrisk.probabilities import Priors, class_priors, sample_size
+from minrisk.rows import Rows, as_rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from minrisk.models.novelty import Novelty
+    from minrisk.models.summary import FitSummary
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Model(BaseModel):
+    """A density and a prior for each class. State one here, or learn one with `fit`.
+
+    Parameters
+    ----------
+    densities
+        From each class to its density.
+    priors
+        From each class to its probability. They are equal if left out.
+    features
+        The features' names. Without them the model takes arrays only, and `features` holds positions.
+
+    Attributes
+    ----------
+    classes, features
+        Tuples of labels.
+    priors, densities
+        Mappings by class.
+    summary, calibration
+        What `fit` inferred and chose, and how it corrected the probabilities; otherwise None.
+
+    Examples
+    --------
+    >>> model = mr.Model({"salmon": mr.Gaussian(4, sd=1), "sea bass": mr.Gaussian(7, sd=1.5)},
+    ...                  priors={"salmon": 2 / 3, "sea bass": 1 / 3}, features=["lightness"])
+    >>> model.posterior({"lightness": 5}).round(4)
+    array([[0.8157, 0.1843]])
+    """
+
+    classes: tuple[Label, ...]
+    features: tuple[Name, ...]
+    priors: Mapping[Label, float]
+    densities: Mapping[Label, Any]
+    _parts: Mapping[Label, Independent]  # Each density, over named features.
+    _categories: Mapping[Name, tuple[Label, ...]]  # The labels of each categorical feature.
+    calibration: Calibration | None = None
+    novelty: "Novelty | None" = None
+    summary: "FitSummary | None" = None
+
+    def __init__(
+        self,
+        densities: Mapping[Any, Any],
+        *,
+        priors: Priors | None = None,
+        features: Iterable[Name] | None = None,
+    ) -> None:
+        if not isinstance(densities, Mapping) or len(densities) < 2:
+            raise InputError("A Model takes a mapping from each of two or more classes to its density.")
+        classes = distinct_labels(densities, "classes")
+        names = None if features is None else feature_names(features)
+        built = [as_density(density, len(names or ())) for density in densities.values()]
+        names = _own_features(built) if names is None else names
+        parts = _over_features(dict(zip(classes, built, strict=True)), names)
+        vars(self).update(
+            classes=classes,
+            features=names,
+            priors=_by_class(np.full(len(classes), 1 / len(classes)) if priors is None else priors, classes),
+            densities=FrozenMap(zip(classes, densities.values(), strict=True)),
+            _parts=FrozenMap(parts),
+            _categories=FrozenMap(categories_of(list(parts.values()))),
+        )
+
+    def with_priors(self, priors: Priors) -> "Model":
+        """The same densities under other priors, given by class."""
+        return self._with(priors=_by_class(priors, self.classes))
+
+    def with_noise(self, noise: Mapping[Any, Any]) -> "Model":
+        """The model of measurements that carry Gaussian noise with mean zero: Σ becomes Σ + S.
+
+        `noise` maps a feature to its noise's variance, or a tuple of features to their covariance.
+        """
+        covariance = np.zeros((len(self.features),) * 2)
+        for key, stated in noise.items():
+            where = self._positions(key if isinstance(key, tuple) else (key,))
+            spread = checked_covariance(stated, len(where))
+            spread = np.diag(spread) if spread.ndim == 1 else spread
+            if np.linalg.eigvalsh(spread)[0] < -1e-12 * np.abs(spread).max():
+                raise InputError(f"The noise of {key!r} has a negative variance. Give a valid covariance.")
+            covariance[np.ix_(where, where)] += spread
+        noisy = []
+        for part in self._parts.values():
+            where = self._positions(part.features)
+            noisy.append(part._with_noise(covariance[np.ix_(where, where)]))
+        return self._rebuilt(noisy, self.features)._with(calibration=self.calibration, novelty=self.novelty)
+
+    def marginal(self, features: Name | Iterable[Name]) -> "Model":
+        """The model of these features alone. It answers as this one does when the rest are not observed."""
+        positions = self._positions([features] if isinstance(features, str | int) else list(features))
+        kept = tuple(self.features[position] for position in positions)
+        parts = [
+            part._marginal([index for index, name in enumerate(part.features) if name in kept])
+            for part in self._parts.values()
+        ]
+        if not any(isinstance(name, str) for name in kept):  # Positions count from 0 again.
+            parts = [
+                Independent({tuple(map(kept.index, names)): density for names, density in part.parts.items()})
+                for part in parts
+            ]
+            kept = tuple(range(len(kept)))
+        calibration = self.calibration
+        if calibration is not None:
+            share = parts[0].dimension / max(len(self._modelled), 1)
+            calibration = Calibration(calibration.slope, tuple(share * b for b in calibration.offsets))
+        return self._rebuilt(parts, kept)._with(calibration=calibration, novelty=self.novelty)
+
+    def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
+        """Draw n rows: a Polars frame of the features, and the true class in the last column, `class`."""
+        rng = np.random.default_rng(seed)
+        which = rng.choice(len(self.classes), size=sample_size(n), p=list(self.priors.values()))
+        name = "class"
+        while name in self.features:
+            name += "_"
+        return self._draw(which, rng).with_columns({name: Coded(self.classes, which)}).to_frame()
+
+    def _draw(self, which: Ints, rng: np.random.Generator) -> Rows:
+        """Rows of which the i-th is drawn from class `which[i]`. Ignored features are left unobserved."""
+        drawn = draw_from_each(list(self._parts.values()), which, rng)
+        blank = np.full(len(which), np.nan)
+        return Rows({name: drawn.get(name, blank) for name in self.features}, len(which))
+
+    @property
+    def _modelled(self) -> tuple[Name, ...]:
+        """The features that the densities cover. A fit ignores constant and duplicated ones."""
+        return self._parts[self.classes[0]].features
+
+    def _positions(self, names: Sequence[Name]) -> list[int]:
+        matcher = Matcher(self.features)
+        positions = [matcher.index(name, "features") for name in names]
+        if len(set(positions)) < len(positions):
+            raise InputError(f"A feature stands twice in {listing(names)}. Name each once.")
+        return positions
+
+    def _with(self, **changes: Any) -> "Model":
+        """A copy with some fields replaced, and without what was computed from them."""
+        model = object.__new__(Model)
+        vars(model).update({field.name: getattr(self, field.name) for field in fields(self)}, **changes)
+        return model
+
+    def _rebuilt(self, parts: Sequence[Independent], features: tuple[Name, ...]) -> "Model":
+        """A model of other densities, which are unwrapped where one covers all the features."""
+        densities = []
+        for part in parts:
+            names, density = next(iter(part.parts.items()), ((), part))
+            whole = len(names) == len(features) > 0
+            densities.append(density._marginal(list(map(names.index, features))) if whole else part)
+        return Model(dict(zip(self.classes, densities, strict=True)), priors=self.priors, features=features)
+
+    def _read(self, rows: Any, extra: Sequence[Name] = ()) -> Rows:
+        return as_rows(rows, self.features, extra)
+
+    def _known(self, rows: Rows, names: Iterable[Name] | None = None) -> Rows:
+        """The rows with categories in the model's spelling, and those that it lacks as not observed."""
+        columns = {}
+        for name in self._categories if names is None else names:
+            codes, unknown = rows.labels(name).recode(self._categories[name])
+            columns[name] = Coded(self._categories[name], codes)
+            if unknown:
+                warn(
+                    f"Column {name!r} holds {listing(unknown)}, unknown to the model and treated as missing."
+                )
+        return rows.with_columns(columns)
+
+    def _log_likelihood(self, rows: Rows) -> Floats:
+        known = self._known(rows.select(self._modelled))
+        for name in set(known.names) - set(self._categories) if len(rows) > _SPAN else ():
+            known.numbers(name) if known.kind(name) == "number" else None
+        result = np.empty((len(rows), len(self.classes)))
+        for span in spans(len(rows), _SPAN):
+            some = known.take(span) if len(rows) > _SPAN else known
+            for index, part in enumerate(self._parts.values()):
+                result[span, index] = part._log_density(some)
+        return result
+
+    def _log_weights(self, rows: Rows) -> Floats:
+        if self.calibration is None:
+            return self._log_likelihood(rows)
+        known = self._known(rows)
+        return self.calibration.apply(self._log_likelihood(known), self._share_observed(known))
+
+    def _share_observed(self, known: Rows) -> Floats:
+        """For each row that has been through `_known`, the share of the modelled features that it has."""
+        counts = sum((known.observed(name) for name in self._modelled), np.zeros(len(known)))
+        return counts / max(len(self._modelled), 1)
+
+    def _tables(self) -> list[Table]:
+        rows = [
+            [str(label), self.priors[label], "; ".join(dict.fromkeys(_titles(part.parts.values())))]
+            for label, part in self._parts.items()
+        ]
+        named = any(isinstance(name, str) for name in self.features)
+        features = listing(self.features) if named else f"{len(self.features)} unnamed features"
+        kind = "Model" if self.calibration is None else "Calibrated model"
+        return [Table(f"{kind} of {features}", ["class", "prior", "density"], rows)]
+
+
+_SPAN = 2**14
+
+
+def _titles(densities: Iterable[BaseDensity]) -> list[str]:
+    parts = list(densities)
+    return [part._tables()[0].title if len(parts) == 1 else type(part).__name__ for part in parts]
+
+
+def _by_class(priors: Priors, classes: tuple[Label, ...]) -> Mapping[Label, float]:
+    return FrozenMap(zip(classes, class_priors(priors, classes).tolist(), strict=True))
+
+
+def _own_features(densities: Sequence[BaseDensity]) -> tuple[Name, ...]:
+    """The names that the densities bring, or else positions."""
+    names = next((density._names for density in densities if density._names is not None), None)
+    if names is not None and any(isinstance(name, str) for name in names):
+        return names
+    return tuple(range(densities[0].dimension))
+
+
+def _over_features(
+    densities: Mapping[Label, BaseDensity], features: tuple[Name, ...]
+) -> dict[Label, Independent]:
+    """Each class's density over named features, checked to cover the same ones."""
+    parts: dict[Label, Independent] = {}
+    for label, density in densities.items():
+        if density._names is None and density.dimension != len(features):
+            raise InputError(
+                f"The density of {label!r} has {density.dimension} features, but the model has "
+                f"{len(features)}: {listing(features)}. Give every class the same features."
+            )
+        parts[label] = over(features, density)
+        first, covered = next(iter(parts)), set(parts[label].features)
+        if others := covered - set(features):
+            raise InputError(
+                f"The density of {label!r} has {listing(sorted(others, key=str))}, which is not among the "
+                f"features {listing(features)}. Give every class the same features."
+            )
+        if differing := covered ^ set(parts[first].features):
+            raise InputError(
+                f"Of {first!r} and {label!r}, only one has a density for "
+                f"{listing(sorted(differing, key=str))}. Give every class the same features."
+            )
+    return parts

@@ -1,0 +1,65 @@
+"""Checks on the numbers that people state: arrays, distributions and priors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Floats, frozen
+from minrisk.errors import InputError, listing
+from minrisk.labels import Label, Matcher
+
+Priors: TypeAlias = Mapping[Any, float] | ArrayLike
+
+SUM_TOLERANCE = 1e-3
+"""Probabilities that sum to within this of 1 were rounded, and are renormalised."""
+
+
+def finite_array(values: Any, what: str) -> Floats:
+    """A read-only float64 copy of values that must all be finite numbers."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("complex numbers have no place here")
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be numbers, in rows of equal length: {error}.") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite numbers, but {array[~np.isfinite(array)][0]} is there.")
+    return frozen(array)
+
+
+def distribution(values: Any, what: str) -> Floats:
+    """Checked probabilities that sum to 1. Checking them again changes no bit."""
+    p = finite_array(values, what)
+    if p.ndim != 1 or not len(p):
+        raise InputError(f"{what} must be a list of probabilities, but have shape {p.shape}.")
+    if (p < 0).any():
+        raise InputError(f"{what} cannot be negative, but one is {p.min():g}. Give numbers from 0 to 1.")
+    total = p.sum()
+    if abs(total - 1) > SUM_TOLERANCE + 1e-12:
+        raise InputError(f"{what} sum to {total:.6g}, not 1. Correct them, or divide each by their sum.")
+    return p if abs(total - 1) < 1e-14 else frozen(p / total)
+
+
+def class_priors(priors: Priors, classes: Sequence[Label], what: str = "The priors") -> Floats:
+    """Priors in the order of `classes`, from a mapping by class or from a list in that order."""
+    if hasattr(priors, "items"):  # A mapping, or a pandas Series by class.
+        matcher = Matcher(classes)
+        stated = [(matcher.index(label, "classes"), p) for label, p in priors.items()]
+        by_index = dict(stated)
+        if lacking := [label for index, label in enumerate(classes) if index not in by_index]:
+            raise InputError(f"{what} lack {listing(lacking)}. Give one for every class.")
+        if len(stated) > len(classes):
+            raise InputError(f"{what} name a class twice. Give one for each of {listing(classes)}.")
+        priors = [by_index[index] for index in range(len(classes))]
+    if (count := finite_array(priors, what).size) != len(classes):
+        raise InputError(f"{what} number {count}, but the classes are {listing(classes)}. Give one for each.")
+    return distribution(priors, what)
+
+
+def sample_size(n: Any) -> int:
+    """A checked number of rows to draw."""
+    if not isinstance(n, int | np.integer) or n < 0:
+        raise InputError(f"Cannot draw {n!r} rows. Ask for a whole number from 0 up.")
+    return int(n)

@@ -1,0 +1,249 @@
+"""Any array, frame or mapping as checked columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.arrays import Flags, Floats
+from minrisk.columns import Coded, Column, Kind, as_array, as_column, coded, is_instance
+from minrisk.errors import InputError, hint, listing
+from minrisk.labels import Name, match_names, plain
+
+
+class Rows:
+    """Columns of equal length, each converted when it is first read.
+
+    Attributes
+    ----------
+    names
+        The columns' names, or their positions.
+    array
+        The same columns as a two-dimensional array of numbers, if they came as one.
+    single
+        Whether this is one row, given as a mapping of scalars.
+    """
+
+    def __init__(self, columns: Mapping[Name, Any], length: int, *, single: bool = False) -> None:
+        self.names: tuple[Name, ...] = tuple(columns)
+        self.array: NDArray[Any] | None = None
+        self.single = single
+        self._columns = dict(columns)
+        self._length = length
+
+    @classmethod
+    def of_array(cls, array: NDArray[Any], names: Sequence[Name]) -> "Rows":
+        """The columns of a two-dimensional array under these names."""
+        if array.dtype.kind not in "fiub":
+            return cls(dict(zip(names, array.T, strict=True)), len(array))
+        rows = cls({}, len(array))
+        rows.names, rows.array = tuple(names), array
+        return rows
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def named(self) -> bool:
+        return any(isinstance(name, str) for name in self.names)
+
+    def _source(self, name: Name) -> Any:
+        if self.array is not None and not self._columns:
+            self._columns = dict(zip(self.names, self.array.T, strict=True))
+        if name not in self._columns:
+            raise InputError(
+                f"There is no column {name!r} among {listing(self.names)}.{hint(name, self.names)}"
+            )
+        return self._columns[name]
+
+    def column(self, name: Name) -> Column:
+        """The column in its own type, unchecked."""
+        column = self._columns[name] = as_column(self._source(name), name)
+        return column
+
+    def kind(self, name: Name) -> Kind:
+        column = self.column(name)
+        if isinstance(column, Coded):
+            return column.kind
+        return "boolean" if column.dtype.kind == "b" else "number"
+
+    def observed(self, name: Name) -> Flags:
+        column = self.column(name)
+        return np.asarray(column.codes >= 0 if isinstance(column, Coded) else column == column)
+
+    def labels(self, name: Name) -> Coded:
+        column = self.column(name)
+        return coded(self.numbers(name) if _has_infinity(column) else column)
+
+    def numbers(self, name: Name) -> Floats:
+        """The column as float64, with NaN where nothing was observed."""
+        column = self.column(name)
+        numbers = _parse(column, name) if isinstance(column, Coded) else column.astype(np.float64, copy=False)
+        if _has_infinity(numbers):
+            raise InputError(
+                f"Column {name!r} is infinite in row {np.isinf(numbers).argmax()} (counting from 0). "
+                "Correct the value, or mark it as not observed with NaN or an empty cell."
+            )
+        return numbers
+
+    def matrix(self, names: Sequence[Name]) -> Floats:
+        """`numbers` side by side, as (rows, names). It may be the caller's own array."""
+        if self.array is not None and tuple(names) == self.names and not _has_infinity(self.array):
+            return self.array.astype(np.float64, copy=False)
+        return np.array([self.numbers(name) for name in names]).reshape(len(names), len(self)).T
+
+    def select(self, names: Sequence[Name]) -> "Rows":
+        if tuple(names) == self.names:
+            return self
+        return Rows({name: self.column(name) for name in names}, len(self), single=self.single)
+
+    def take(self, index: Any) -> "Rows":
+        """The rows that a slice, a mask or an array of positions picks."""
+        if self.array is not None:
+            return Rows.of_array(self.array[index], self.names)
+        length = len(np.broadcast_to(False, len(self))[index])
+        return Rows({name: self.column(name)[index] for name in self.names}, length)
+
+    def with_columns(self, columns: Mapping[Name, Any]) -> "Rows":
+        """These rows with columns added or replaced."""
+        if not columns:
+            return self
+        kept = {name: self._source(name) for name in self.names}
+        return Rows({**kept, **columns}, len(self), single=self.single)
+
+    def to_frame(self) -> Any:
+        """A Polars frame. Columns without names are called x0, x1 and so on."""
+        import polars as pl
+
+        def series(name: Name) -> pl.Series:
+            column, title = self.column(name), name if isinstance(name, str) else f"x{name}"
+            if isinstance(column, Coded):
+                return pl.Series(title, [*column.values, None], strict=False).gather(column.codes)
+            return pl.Series(title, column, nan_to_null=True)
+
+        return pl.DataFrame([series(name) for name in self.names])
+
+
+def as_rows(data: Any, features: Sequence[Name] | None = None, extra: Sequence[Name] = ()) -> Rows:
+    """Read rows, and find the wanted columns in them.
+
+    Parameters
+    ----------
+    data
+        A two-dimensional array, a frame, a mapping of columns, or a mapping of scalars, which is one row.
+        A one-dimensional array is many rows of one feature, unless several features are wanted.
+    features
+        The columns to keep, which an array holds in this order. By default all are kept.
+    extra
+        Further columns to keep, such as those that a loss's formulas use.
+    """
+    wanted = None if features is None else tuple(dict.fromkeys((*features, *extra)) if extra else features)
+    rows = None if type(data) is np.ndarray else _with_names(data)
+    if rows is None:
+        rows = _from_array(as_array(data, "The array"), features)
+    return rows if wanted is None or rows.names == wanted else _find(rows, wanted)
+
+
+def _has_infinity(column: Column) -> bool:
+    return not isinstance(column, Coded) and column.dtype.kind == "f" and bool(np.isinf(column).any())
+
+
+def _parse(column: Coded, name: Name) -> Floats:
+    numbers = np.full(len(column.values) + 1, np.nan)
+    for code, value in enumerate(column.values):
+        try:
+            numbers[code] = float(value)
+        except (ValueError, OverflowError):
+            if (where := column.codes == code).any():
+                raise InputError(
+                    f"Column {name!r} should hold numbers, but row {where.argmax()} (counting from 0) has "
+                    f"{value!r}. Correct the value, or mark it as not observed with None or an empty cell."
+                ) from None
+    return numbers[column.codes]
+
+
+def _with_names(data: Any) -> Rows | None:
+    """The rows of anything whose columns have names, and None for the rest."""
+    if isinstance(data, Rows):
+        return data
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _from_mapping({name: [row.get(name) for row in data] for name in names})
+    if is_instance(data, "pandas", "DataFrame"):
+        if not data.columns.is_unique:
+            twice = data.columns[data.columns.duplicated()]
+            raise InputError(f"More than one column is called {listing(twice)}. Give each its own name.")
+        return Rows({plain(name): column for name, column in data.items()}, len(data))
+    if (
+        is_instance(data, "pandas", "Series")
+        and data.index.inferred_type == "string"
+        and data.index.is_unique
+    ):
+        return _from_mapping(data.to_dict())  # One row of a frame, whose order must not matter.
+    if is_instance(data, "polars", "LazyFrame"):
+        data = data.collect()
+    elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        import polars as pl
+
+        data = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+    if is_instance(data, "polars", "DataFrame"):
+        return Rows(data.to_dict(), data.height)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_mapping({name: data[name] for name in data.dtype.names})
+    return None
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Rows:
+    def is_scalar(value: Any) -> bool:
+        return (
+            isinstance(value, str | bytes) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
+        )
+
+    lengths = {name: len(value) for name, value in data.items() if not is_scalar(value)}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
+        raise InputError(f"The columns differ in length: {found}. Mark what is missing with None.")
+    length = next(iter(lengths.values()), 1)
+    columns = {plain(name): value if name in lengths else [value] * length for name, value in data.items()}
+    return Rows(columns, length, single=not lengths)
+
+
+def _from_array(array: NDArray[Any], features: Sequence[Name] | None) -> Rows:
+    if array.ndim == 0 and not isinstance(array.item(), str | int | float | None):
+        raise InputError(
+            f"Cannot read rows from a {type(array.item()).__name__}. "
+            "Pass a dense array, a frame, or a mapping from names to columns."
+        )
+    if array.ndim < 2:
+        array = array.reshape(-1, 1) if features is None or len(features) == 1 else array.reshape(1, -1)
+    if array.ndim > 2:
+        raise InputError(f"The array has shape {array.shape}. Give it two axes: rows, then features.")
+    if features is not None and array.shape[1] != len(features):
+        raise InputError(
+            f"Each row has {array.shape[1]} values, but there are {len(features)} features: "
+            f"{listing(features)}. Give one value for each, with NaN where it was not observed."
+        )
+    return Rows.of_array(array, range(array.shape[1]) if features is None else features)
+
+
+def _find(rows: Rows, wanted: tuple[Name, ...]) -> Rows:
+    """The wanted columns under the wanted names. One row's mapping may leave some out, but add none."""
+    found = match_names(wanted, rows.names)
+    lacking = [name for name in wanted if name not in found]
+    if rows.named and lacking and not any(isinstance(name, str) for name in wanted):
+        raise InputError(
+            "The features have no names, so the rows must be an array. Pass one, or name the features."
+        )
+    unused = [name for name in rows.names if name not in found.values()] if lacking or rows.single else []
+    if rows.single and unused:
+        raise InputError(f"{unused[0]!r} is not one of {listing(wanted)}.{hint(unused[0], wanted)}")
+    if lacking and not rows.single:
+        raise InputError(
+            f"The rows have no column {listing(lacking)}; they have {listing(rows.names)}."
+            f"{hint(lacking[0], unused)} If a feature was not observed, add it as an empty column."
+        )
+    columns = {name: rows._source(found[name]) if name in found else [None] for name in wanted}
+    return Rows(columns, len(rows), single=rows.single)
