@@ -1,0 +1,1 @@
+"""Network files as other tools write them: one module a format, on one tokenizer and one builder."""

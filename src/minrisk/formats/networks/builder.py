@@ -1,0 +1,234 @@
+"""From the declarations and tables that a reader finds to a checked network or influence diagram."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.errors import TooLargeError, hint, listing, warn
+from minrisk.formats.networks.tokens import Place, brief
+from minrisk.labels import Name
+from minrisk.networks.influence import Choice, InfluenceDiagram, Utility
+from minrisk.networks.network import Network
+from minrisk.networks.node import Node, checked
+from minrisk.networks.noisy import MOST_PARENTS
+
+Kind: TypeAlias = Literal["chance", "decision", "utility"]
+
+SPARE_CELLS = 2**24
+_CELLS_PER_NAME = 16
+
+SAVED_FINDINGS = "findings saved in the file were not entered"
+SAVED_POLICIES = "policies saved in the file were left out, since solving finds them"
+
+
+class Budget:
+    """The table cells that one file may ask for: one for each of its characters, and `SPARE_CELLS` more.
+
+    A table that is written out always fits. The limit falls on shorthand, where a few lines can
+    stand for more cells than any machine holds.
+    """
+
+    def __init__(self, characters: int = 0) -> None:
+        self._left = SPARE_CELLS + characters
+
+    def spend(self, shape: Sequence[int], place: Place) -> None:
+        if len(shape) > MOST_PARENTS + 1:
+            raise TooLargeError(f"{place}: a table can have at most {MOST_PARENTS} parents.")
+        cells = math.prod(shape)
+        self._left -= cells
+        if self._left < 0:
+            size = f"{cells:,}" if cells < 10**18 else "over 10¹⁸"
+            raise TooLargeError(
+                f"{place}: its table of {size} cells takes the file past the limit of {SPARE_CELLS:,} cells "
+                "that are not written out. Give it fewer parents or states, with nodes in between."
+            )
+
+
+@dataclass
+class Draft:
+    """A node, as far as it has been read."""
+
+    name: str
+    place: Place
+    kind: Kind = "chance"
+    states: list[str] = field(default_factory=list)
+    title: str | None = None
+    position: tuple[float, float] | None = None
+    parents: list["Draft"] | None = None
+    table: Floats | None = None
+    _codes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def parent_shape(self) -> tuple[int, ...]:
+        return tuple(len(parent.states) for parent in self.parents or ())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.parent_shape if self.kind == "utility" else (*self.parent_shape, len(self.states))
+
+    def code(self, state: str, place: Place) -> int:
+        """The position of one of its states."""
+        self._codes = self._codes or {label: code for code, label in enumerate(self.states)}
+        if state not in self._codes:
+            raise place.error(
+                f"{brief(state)} is not a state of {brief(self.name)}, which has {listing(self.states)}."
+            )
+        return self._codes[state]
+
+    def fill(self, values: Floats, *, child_slowest: bool = False) -> None:
+        """Take the table from a flat list, in which the last parent changes fastest."""
+        if values.size != math.prod(self.shape):
+            raise self.place.error(
+                f"its table has {values.size:,} numbers, but its parents and states need "
+                f"{math.prod(self.shape):,} ({' × '.join(map(str, self.shape)) or 'it has no parents'})."
+            )
+        if child_slowest:
+            values = values.reshape(len(self.states), -1).T
+        self.table = values.reshape(self.shape)
+
+    def fill_certain(self, codes: Sequence[int] | Ints) -> None:
+        """Take the table from the one state that each combination of the parents' states leads to."""
+        if len(codes) != (rows := math.prod(self.parent_shape)):
+            raise self.place.error(f"it lists {len(codes):,} resulting states, but needs {rows:,}.")
+        table = np.zeros((rows, len(self.states)))
+        table[np.arange(rows), codes] = 1
+        self.fill(table)
+
+    def fill_rows(self, labels: list[list[str]], rows: Floats, default: Floats | None, why: str = "") -> None:
+        """Take rows that are labelled with the parents' states. The rest come from `table` or `default`."""
+        parents, width = self.parents or [], len(self.states)
+        if wrong := [row for row in labels if len(row) != len(parents)]:
+            raise self.place.error(
+                f"the row ({listing(wrong[0])}) must name one state for each of its {len(parents)} parents."
+            )
+        places = np.zeros(len(labels), np.intp)
+        for parent, column in zip(parents, zip(*labels, strict=True), strict=False):
+            codes = {state: parent.code(state, self.place) for state in dict.fromkeys(column)}
+            places = places * len(parent.states) + [codes[state] for state in column]
+        table = np.full(self.shape, np.nan) if self.table is None else self.table
+        table = table.reshape(-1, width)
+        if self.table is None and default is not None:
+            table[:] = default
+        table[places] = rows
+        if len(clashes := np.flatnonzero((table[places] != rows).any(axis=1))):
+            raise self.place.error(f"the row ({listing(labels[clashes[0]])}) is given twice. Keep one.")
+        if (missing := np.isnan(table[:, 0])).any():
+            first = np.unravel_index(missing.argmax(), self.parent_shape)
+            row = listing(parent.states[code] for parent, code in zip(parents, first, strict=True))
+            raise self.place.error(
+                f"{missing.sum():,} of its {len(table):,} rows are missing, such as ({row}). "
+                + (why or "List them all, or give a default.")
+            )
+        self.fill(table)
+
+
+class Builder:
+    """Collects the nodes of one file. A reader declares them all, then links each and fills its table."""
+
+    def __init__(self, source: str, characters: int) -> None:
+        self.source = source
+        self.title: str | None = None
+        self.originals: dict[str, str] = {}
+        self.drafts: dict[str, Draft] = {}
+        self._budget = Budget(characters)
+        self._notes: dict[str, list[str]] = {}
+
+    def declare(self, draft: Draft) -> Draft:
+        draft.place = draft.place.about(draft.name)
+        if earlier := self.drafts.get(draft.name):
+            raise draft.place.error(f"it was already declared on line {earlier.place.line}. Rename one.")
+        if draft.kind != "utility" and not draft.states:
+            raise draft.place.error("it has no states. Only discrete nodes can be read.")
+        if twice := [state for state, times in Counter(draft.states).items() if times > 1]:
+            raise draft.place.error(f"the state {brief(twice[0])} is listed twice. Rename one.")
+        self.drafts[draft.name] = draft
+        return draft
+
+    def numbered(self, n: int, place: Place) -> list[str]:
+        """Names for states that are only counted."""
+        if n * _CELLS_PER_NAME > SPARE_CELLS:
+            raise TooLargeError(
+                f"{place}: {n:,} states pass the limit of {SPARE_CELLS // _CELLS_PER_NAME:,}."
+            )
+        self._budget.spend([n * _CELLS_PER_NAME], place)
+        return [str(code) for code in range(n)]
+
+    def link(self, name: str, parents: Sequence[str], place: Place) -> Draft:
+        """Give a node its parents, and make sure that there is room for its table."""
+        place = place.about(name)
+        if (draft := self.drafts.get(name)) is None:
+            raise place.error(f"it has a table, but is never declared.{hint(name, self.drafts)}")
+        if draft.parents is not None:
+            raise place.error(f"it already has a table, on line {draft.place.line}. Keep one.")
+        draft.parents, draft.place = [self._parent(parent, place) for parent in parents], place
+        if draft.kind != "decision":
+            self._budget.spend(draft.shape, place)
+        return draft
+
+    def _parent(self, name: str, place: Place) -> Draft:
+        if name not in self.drafts:
+            raise place.error(
+                f"its parent {brief(name)} is absent from the file."
+                + (hint(name, self.drafts) or " A fragment must be joined to its network first.")
+            )
+        if self.drafts[name].kind == "utility":
+            raise place.error(f"its parent {brief(name)} is a utility, and utilities cannot have children.")
+        return self.drafts[name]
+
+    def note(self, what: str, name: str) -> None:
+        """Record something that was left out or changed. Each kind is reported once, with its names."""
+        self._notes.setdefault(what, []).append(name)
+
+    def build(self) -> Network | InfluenceDiagram:
+        if not self.drafts:
+            raise Place(self.source).error("the file declares no nodes.")
+        nodes: dict[Name, Node | Choice | Utility] = {
+            self._original(name): self._node(draft) for name, draft in self.drafts.items()
+        }
+        if len(nodes) < len(self.drafts):
+            raise Place(self.source).error("its minrisk_names property gives two nodes one name. Remove it.")
+        with Place(self.source).blamed():
+            built = assemble(nodes, self._original(self.title) if self.title else None)
+        for what, names in self._notes.items():
+            warn(f"{self.source}: {what}: {listing(names)}.")
+        return built
+
+    def _original(self, text: str) -> str:
+        return self.originals.get(text, text)
+
+    def _node(self, draft: Draft) -> Node | Choice | Utility:
+        if draft.table is None and draft.kind != "decision":
+            raise draft.place.error("it has no table. Fill it in, or check that the file is not cut short.")
+        states = [self._original(state) for state in draft.states]
+        parents = [self._original(parent.name) for parent in draft.parents or ()]
+        title = self._original(draft.title) if draft.title and draft.title != draft.name else None
+        with draft.place._replace(node=None).blamed():
+            if draft.table is None:
+                return Choice(states, parents, title=title, position=draft.position)
+            if draft.kind == "utility":
+                return Utility(draft.table, parents, title=title, position=draft.position)
+            node = Node(states, draft.table, parents, title=title, position=draft.position)
+            # Checked here as well as by the network, so that a faulty row is reported with its line.
+            above = {self._original(parent.name): parent.states for parent in draft.parents or ()}
+            return checked(self._original(draft.name), node, above)
+
+
+def assemble(nodes: Mapping[Name, Node | Choice | Utility], title: str | None) -> Network | InfluenceDiagram:
+    """A network if every node is a chance node, and otherwise an influence diagram."""
+    chance = {name: node for name, node in nodes.items() if isinstance(node, Node)}
+    return Network(chance, title=title) if len(chance) == len(nodes) else InfluenceDiagram(nodes, title=title)
+
+
+def intervals(ends: Sequence[str]) -> list[str]:
+    """Names for the states of a number that was cut at these points.
+
+    >>> intervals(["0", "0", "2.5"])
+    ['0', '0 to 2.5']
+    """
+    return [low if low == high else f"{low} to {high}" for low, high in itertools.pairwise(ends)]

@@ -1,0 +1,106 @@
+"""Choosing the reader by a file's content, and the writer by its suffix."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from minrisk.errors import InputError
+from minrisk.formats.networks import bif, dne, hugin, markup, tokens, uai, xdsl, xmlbif
+from minrisk.formats.networks.builder import Builder
+from minrisk.formats.networks.outline import Alphabet, Outline
+from minrisk.formats.text import decode
+from minrisk.networks.influence import InfluenceDiagram
+from minrisk.networks.network import Network
+
+_FIRST_WORD = re.compile(rf"(?:\s++|{tokens.C_COMMENT}|[%#][^\n]*+)*+(<|\w*+)")
+_READERS: dict[str, Callable[[str, Builder], None]] = {
+    **dict.fromkeys(["network", "variable", "probability"], bif.read),
+    **dict.fromkeys(["net", "class", "node", "discrete", "continuous", "decision", "utility"], hugin.read),
+    **dict.fromkeys(["bnet", "define"], dne.read),
+    **dict.fromkeys(["bayes", "markov"], uai.read),
+}
+# BIF allows any text before its first block.
+_BIF_BLOCK = re.compile(r"\btype\s++discrete\s*+\[")
+
+
+class _Writer(NamedTuple):
+    lines: Callable[[Outline], Iterator[str]]
+    alphabet: Alphabet
+    holds_decisions: bool
+
+
+_WRITERS = {
+    ".bif": _Writer(bif.write, bif.ALPHABET, False),
+    **dict.fromkeys([".xmlbif", ".bifxml", ".xml"], _Writer(xmlbif.write, xmlbif.ALPHABET, True)),
+    ".net": _Writer(hugin.write, hugin.ALPHABET, True),
+    ".xdsl": _Writer(xdsl.write, xdsl.ALPHABET, True),
+    ".uai": _Writer(uai.write, uai.ALPHABET, False),
+}
+SUFFIXES = tuple(_WRITERS)
+
+
+def read_network(data: bytes, source: str) -> Network | InfluenceDiagram:
+    """The network in a BIF, XMLBIF, NET, XDSL, DNE or UAI file, whatever the file is called."""
+    text = decode(_with_plain_comments(data), source, markup.declared_encoding(data))
+    text = text.rstrip("\x1a")  # DOS editors mark the end of a file so.
+    builder = Builder(source, len(text))
+    word = _first_word(text)
+    if word == "<":
+        _read_xml(text, builder)
+    elif word in _READERS:
+        _READERS[word](text, builder)
+    elif _BIF_BLOCK.search(text):
+        bif.read(text, builder)
+    else:
+        raise InputError(
+            f"{source} {'is not in a format that minrisk knows' if text.strip() else 'is empty'}. "
+            "It reads its own JSON and TOML, and networks in BIF, XMLBIF, Hugin NET, GeNIe XDSL, "
+            "Netica DNE and UAI. Save a binary .neta or .hkb file as .dne or .net first."
+        )
+    return builder.build()
+
+
+def _first_word(text: str) -> str:
+    found = _FIRST_WORD.match(text)
+    return found[1].lower() if found else ""
+
+
+def _with_plain_comments(data: bytes) -> bytes:
+    """The file with its comments cut down to ASCII, so that they cannot confuse its encoding."""
+    if data.isascii():
+        return data
+    text = data.decode("latin-1")
+    if (reader := _READERS.get(_first_word(text))) not in (bif.read, dne.read, hugin.read):
+        return data
+    comment = hugin.COMMENT if reader is hugin.read else tokens.C_COMMENT
+    return re.sub(
+        f"{tokens.STRING}|{comment}".encode(),
+        lambda found: found[0] if found[0].startswith(b'"') else found[0].decode("ascii", "ignore").encode(),
+        data,
+    )
+
+
+def _read_xml(text: str, builder: Builder) -> None:
+    root = markup.parse(text, builder.source)
+    if root.tag == "smile":
+        xdsl.read(root, builder)
+    elif root.tag in ("bif", "network"):
+        xmlbif.read(root, builder)
+    else:
+        raise root.place.error(
+            f"this XML begins with {tokens.brief(root.tag)}, but XMLBIF begins with BIF and XDSL with smile."
+        )
+
+
+def write_network(thing: Network | InfluenceDiagram, suffix: str) -> str:
+    """The text of a file in the format that the suffix, such as ".bif", stands for."""
+    if (writer := _WRITERS.get(suffix.lower())) is None:
+        raise InputError(
+            f"Cannot write a network as {suffix or 'a file with no suffix'}. "
+            f"End the name with .json, {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}."
+        )
+    if isinstance(thing, InfluenceDiagram) and not writer.holds_decisions:
+        raise InputError(
+            f"A {suffix} file cannot hold decisions or utilities. Use .json, .xmlbif, .net or .xdsl."
+        )
+    return "\n".join(writer.lines(Outline(thing, writer.alphabet))) + "\n"

@@ -1,0 +1,183 @@
+"""Netica's DNET-1 format, in files called .dne or .dnet."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from minrisk.formats.networks import tokens
+from minrisk.formats.networks.builder import SAVED_FINDINGS, SAVED_POLICIES, Builder, Draft, Kind, intervals
+from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
+from minrisk.formats.networks.tokens import Place, Scanner, brief
+
+_KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
+_FINDINGS = ("evidence", "likelihood", "value")
+_MEANINGFUL = (
+    *("kind", "discrete", "states", "statetitles", "levels", "numstates", "parents", "probs", "functable"),
+    *("equation", "EqnDirty", "delays", "title", *_FINDINGS),
+)
+
+
+@dataclass
+class _Object:
+    """`type name (classes) { fields and objects };`, of which the whole file is made."""
+
+    type: str
+    name: str
+    place: Place
+    is_class: bool = False
+    classes: list[str] = field(default_factory=list)
+    fields: dict[str, Field] = field(default_factory=dict)
+    objects: list["_Object"] = field(default_factory=list)
+
+
+def read(content: str, builder: Builder) -> None:
+    scanner = Scanner(content, builder.source, comment=tokens.C_COMMENT, marks=MARKS)
+    file = _Object("", "", scanner.place)
+    _body(scanner, file, depth=0)
+    nets = [net for net in file.objects if net.type == "bnet" and not net.is_class]
+    if len(nets) != 1:
+        raise Place(builder.source).error(f"the file holds {len(nets)} bnet blocks, but must hold one.")
+    builder.title = text(nets[0].fields, "title") or nets[0].name
+    if nets[0].classes:
+        raise nets[0].place.error(
+            "a bnet that inherits from a class cannot be read. Save it again in Netica."
+        )
+    classes: dict[str, dict[str, Field]] = {}
+    declared = []
+    for node in (*file.objects, *nets[0].objects):
+        if node.type == "node" and node.is_class:
+            classes[node.name] = _inherited(node, classes)
+        elif node.type == "node":
+            node.fields = _inherited(node, classes)
+            declared += [node] if _declare(node, builder) else []
+    for node in declared:
+        _fill(builder.link(node.name, items(node.fields, "parents"), node.place), node.fields, builder)
+
+
+def _body(scanner: Scanner, into: _Object, depth: int) -> None:
+    """Fields and objects, up to the closing brace or, at the top, the end of the file."""
+    scanner.place.check_depth(depth)
+    while scanner.peek() != ("}" if depth else ""):
+        if scanner.skip(";"):
+            continue
+        word = scanner.name("a field, a node or '}'")
+        if not scanner.skip("="):
+            into.objects.append(_object(scanner, word, depth))
+            continue
+        if word in into.fields and word in _MEANINGFUL:
+            raise scanner.place.error(f"{word} is given twice. Keep one.")
+        into.fields[word] = value = read_field(scanner)
+        if scanner.skip("{"):  # As in: nodefont = font {size = 9;};
+            _body(scanner, _Object(word, "", value.place), depth + 1)
+    scanner.take()
+
+
+def _object(scanner: Scanner, word: str, depth: int) -> _Object:
+    kind = scanner.name() if word == "define" else word
+    name = "" if scanner.peek() in "{(" else scanner.name()
+    outer = scanner.node
+    scanner.node = name if kind == "node" else outer
+    found = _Object(kind, name, scanner.place, is_class=word == "define")
+    if scanner.skip("("):
+        while not scanner.skip(")"):
+            found.classes.append(scanner.name("a class or ')'"))
+            scanner.skip(",")
+    scanner.expect("{")
+    _body(scanner, found, depth + 1)
+    scanner.node = outer
+    return found
+
+
+def _inherited(node: _Object, classes: dict[str, dict[str, Field]]) -> dict[str, Field]:
+    """A node's own fields, over those of the classes that it names."""
+    own = {name: value for name, value in node.fields.items() if name in _MEANINGFUL}
+    inherited: dict[str, Field] = {}
+    for name in node.classes:
+        if name not in classes:
+            raise node.place.error(f"it inherits from {brief(name)}, which is not defined above it.")
+        for key, value in classes[name].items():
+            if inherited.setdefault(key, value).raw != value.raw and key not in own:
+                raise node.place.error(f"its classes disagree about {key}. State it in the node itself.")
+    return inherited | own
+
+
+def _declare(node: _Object, builder: Builder) -> bool:
+    """Declare a node, unless it is one that takes no part in the network."""
+    fields, kind = node.fields, text(node.fields, "kind") or "NATURE"
+    if kind in ("ASSUME", "CONSTANT"):
+        builder.note("constants and notes were left out", node.name)
+        return False
+    if kind == "DISCONNECTED":
+        return False  # It stands for a parent that is absent, and its child is refused for that.
+    if kind not in _KINDS:
+        raise node.place.error(f"its kind is {brief(kind)}. Only {', '.join(_KINDS)} nodes can be read.")
+    if any(delay != "0" for delay in items(fields, "delays")):
+        raise node.place.error("it has time-delayed links. Have Netica expand the temporal network first.")
+    if any(name in fields for name in _FINDINGS):
+        builder.note(SAVED_FINDINGS, node.name)
+    centres = [part.fields["center"].raw for part in node.objects if "center" in part.fields]
+    states = [] if kind == "UTILITY" else _states(node, builder)
+    position = tokens.point(centres[0]) if centres else None
+    builder.declare(Draft(node.name, node.place, _KINDS[kind], states, text(fields, "title"), position))
+    return True
+
+
+def _is_continuous(fields: dict[str, Field]) -> bool:
+    return text(fields, "discrete") == "FALSE"
+
+
+def _states(node: _Object, builder: Builder) -> list[str]:
+    fields = node.fields
+    levels = items(fields, "levels")
+    if _is_continuous(fields):
+        if not levels:
+            raise node.place.error("it is a continuous node. Have Netica discretize it first.")
+        levels = intervals(levels)
+    for names in (items(fields, "states"), items(fields, "statetitles"), levels):
+        if names and all(names):
+            return names
+    n = tokens.count(text(fields, "numstates") or "0", "the number of states", node.place)
+    return builder.numbered(n, node.place)
+
+
+def _fill(draft: Draft, fields: dict[str, Field], builder: Builder) -> None:
+    has_table = "probs" in fields or "functable" in fields
+    if draft.kind == "decision":
+        if has_table:
+            builder.note(SAVED_POLICIES, draft.name)
+    elif draft.kind == "chance" and "probs" in fields:
+        draft.fill(fields["probs"].numbers())
+    elif draft.kind == "utility" and "functable" in fields:
+        draft.fill(fields["functable"].numbers())
+    elif "functable" in fields:
+        draft.fill_certain(_resulting_states(draft, fields))
+    elif text(fields, "equation"):
+        raise draft.place.error("it has an equation, but no table. Use Netica's Equation to Table first.")
+    if has_table and text(fields, "equation") and text(fields, "EqnDirty") == "TRUE":
+        builder.note("tables were used as saved, though their equations have changed since", draft.name)
+
+
+def _resulting_states(draft: Draft, fields: dict[str, Field]) -> list[int]:
+    """The state that each entry of a functable stands for: by its name, by #position, or by its value."""
+    place, words = fields["functable"].place, fields["functable"].items()
+    levels = items(fields, "levels")
+    known = {word: code for code, word in enumerate(levels)} if not _is_continuous(fields) else {}
+    known |= {f"#{code}": code for code in range(len(draft.states))}
+    unknown = [word for word in dict.fromkeys(words) if word not in known]
+    if _is_continuous(fields) and not set(unknown) <= set(draft.states):
+        known |= {word: _interval_of(word, levels, place) for word in unknown}
+    codes = [known[word] if word in known else draft.code(word, place) for word in words]
+    if max(codes, default=0) >= len(draft.states):
+        raise place.error("it has more levels than states.")
+    return codes
+
+
+def _interval_of(word: str, levels: list[str], place: Place) -> int:
+    """An interval holds its lower end, the topmost one its upper end too, and a single point comes first."""
+    value = tokens.numbers([word], place)[0]
+    ends = tokens.numbers([level.replace("INFINITY", "1.7e308") for level in levels], place)
+    low, high = np.minimum(ends[:-1], ends[1:]), np.maximum(ends[:-1], ends[1:])
+    for holds in (high == value) & (low == value), value < high, value == high:
+        if (found := holds & (low <= value)).any():
+            return int(found.argmax())
+    raise place.error(f"the value {word} lies outside its levels.")

@@ -1,0 +1,196 @@
+"""XDSL, the format of GeNIe and SMILE."""
+
+import math
+from collections.abc import Iterator
+from html import escape
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.formats.networks import tokens
+from minrisk.formats.networks.builder import Builder, Draft, Kind
+from minrisk.formats.networks.markup import Element
+from minrisk.formats.networks.outline import (
+    IDENTIFIER,
+    NAMES_PROPERTY,
+    Alphabet,
+    Entry,
+    Outline,
+    read_originals,
+)
+from minrisk.networks.graph import topological_order
+from minrisk.networks.node import Node
+
+ALPHABET = Alphabet(names=IDENTIFIER, states=IDENTIFIER)
+
+# For each type of node, its kind and the elements that hold its numbers.
+_TYPES: dict[str, tuple[Kind, tuple[str, ...]]] = {
+    "cpt": ("chance", ("probabilities",)),
+    "deterministic": ("chance", ("resultingstates",)),
+    "noisymax": ("chance", ("strengths", "parameters")),
+    "decision": ("decision", ()),
+    "utility": ("utility", ("utilities",)),
+}
+_REFUSED = {
+    "equation": "it is a continuous node with an equation and no table. Have GeNIe discretize it first.",
+    "noisyadder": "it is a noisy-adder node. Change its type to a general chance node in GeNIe.",
+}
+_TEMPORAL = "it belongs to a temporal plate. Have GeNIe unroll the network first."
+_HALF_WIDTH, _HALF_HEIGHT = 45, 20
+
+
+def read(root: Element, builder: Builder) -> None:
+    if (nodes := root.one("nodes")) is None:
+        raise root.place.error("<smile> holds no <nodes>.")
+    _read_header(root, builder)
+    looks = {node.attributes.get("id"): node for node in _drawn(root.all("extensions"))}
+    plain = [node for node in nodes.children if node.tag != "mau"]
+    drafts = [builder.declare(_draft(node, looks.get(node.attributes.get("id")))) for node in plain]
+    for part in root.children:
+        if part.tag == "dynamic" and part.children:
+            raise part.place.about(part.children[0].attributes.get("id", "")).error(_TEMPORAL)
+        if part.tag not in ("nodes", "properties", "extensions", "dynamic"):
+            builder.note("sections that are not part of the network were left out", part.tag)
+    for node, draft in zip(plain, drafts, strict=True):
+        _fill(node, builder.link(draft.name, node.text_of("parents").split(), node.place))
+    _weigh_utilities(nodes.all("mau"), builder)
+
+
+def _read_header(root: Element, builder: Builder) -> None:
+    title = root.attributes.get("id")
+    for extensions in root.all("extensions"):
+        for genie in extensions.all("genie"):
+            title = genie.attributes.get("name", title)
+    builder.title = None if title == "Unnamed" else title
+    for properties in root.all("properties"):
+        for element in properties.all("property"):
+            if element.attributes.get("id") == NAMES_PROPERTY:
+                builder.originals = read_originals(element.text)
+
+
+def _drawn(parts: list[Element]) -> Iterator[Element]:
+    """The elements that say how nodes are drawn, however deep in submodels."""
+    for part in parts:
+        yield from part.all("node")
+        yield from _drawn(part.all("genie", "submodel"))
+
+
+def _name(node: Element) -> str:
+    if not (name := node.attributes.get("id")):
+        raise node.place.error(f"this <{node.tag[:60]}> has no id.")
+    return name
+
+
+def _draft(node: Element, look: Element | None) -> Draft:
+    place = node.place.about(name := _name(node))
+    if node.tag not in _TYPES:
+        raise place.error(_REFUSED.get(node.tag, f"its type, {tokens.brief(node.tag)}, cannot be read."))
+    if "dynamic" in node.attributes:
+        raise place.error(_TEMPORAL)
+    kind, parts = _TYPES[node.tag]
+    node.allow_only("state", "parents", "property", *parts, node=name)
+    draft = Draft(name, place, kind, [_name(state) for state in node.all("state")])
+    if look:
+        draft.title, draft.position = look.text_of("name"), tokens.point(look.text_of("position"))
+    return draft
+
+
+def _numbers(node: Element, tag: str) -> Floats:
+    return tokens.numbers(node.text_of(tag).split(), node.place.about(_name(node)))
+
+
+def _fill(node: Element, draft: Draft) -> None:
+    if node.tag == "deterministic":
+        draft.fill_certain(
+            [draft.code(state, draft.place) for state in node.text_of("resultingstates").split()]
+        )
+    elif node.tag == "noisymax":
+        draft.fill(_noisy_max(node, draft))
+    elif node.tag != "decision":
+        draft.fill(_numbers(node, "utilities" if node.tag == "utility" else "probabilities"))
+
+
+def _noisy_max(node: Element, draft: Draft) -> Floats:
+    """`parameters` has a row for each parent's states, in the order of `strengths`, and last the leak."""
+    sizes, width = draft.parent_shape, len(draft.states)
+    parameters = _numbers(node, "parameters")
+    if len(parameters) != (needed := (sum(sizes) + 1) * width):
+        raise draft.place.error(f"it has {len(parameters):,} noisy-MAX parameters, but needs {needed:,}.")
+    ends = np.cumsum(sizes, dtype=np.intp)
+    *effects, leak = np.split(parameters.reshape(-1, width), ends)
+    *orders, extra = np.split(_numbers(node, "strengths"), ends)
+    causes = {}
+    for parent, effect, order in zip(draft.parents or (), effects, orders, strict=True):
+        order = order if node.text_of("strengths") else np.arange(len(effect), dtype=np.float64)
+        if len(extra) or sorted(order) != list(range(len(effect))):
+            raise draft.place.error(f"its strengths must list each state of {parent.name!r} once, from 0.")
+        causes[parent.name] = effect[np.argsort(order)]
+    with draft.place.blamed():
+        return Node.noisy_max(draft.states, causes, leak=leak[0]).table
+
+
+def _weigh_utilities(sums: list[Element], builder: Builder) -> None:
+    """Fold `mau` nodes, which are weighted sums of utilities and of one another, into the utilities."""
+    utilities = {name: draft for name, draft in builder.drafts.items() if draft.kind == "utility"}
+    terms: dict[str, list[tuple[str, float]]] = {name: [] for name in utilities}
+    for node in sums:
+        if (name := _name(node)) in terms or name in builder.drafts:
+            raise node.place.about(name).error("another node has this id. Rename one.")
+        terms[name] = _terms(node, builder)
+        builder.note("weighted sums were folded into the utilities that they add up", name)
+    with tokens.Place(builder.source).blamed():
+        order = topological_order({name: [term for term, _ in parts] for name, parts in terms.items()})
+    weights: dict[str, float] = {}
+    for name in reversed(order):
+        total = weights.setdefault(name, 1.0)  # What no sum takes in counts once.
+        for term, weight in terms[name]:
+            weights[term] = weights.get(term, 0.0) + total * weight
+    for name, draft in utilities.items():
+        if draft.table is not None and math.isfinite(weights[name] * float(abs(draft.table).max())):
+            draft.table = draft.table * weights[name]
+        else:
+            raise draft.place.error("its weighted utilities are too large for a float.")
+
+
+def _terms(node: Element, builder: Builder) -> list[tuple[str, float]]:
+    place, parents = node.place.about(_name(node)), node.text_of("parents").split()
+    if node.all("expression") or any(
+        p in builder.drafts and builder.drafts[p].kind != "utility" for p in parents
+    ):
+        raise place.error(
+            "its utility is an expression, or has weights that vary. Only fixed sums can be read."
+        )
+    node.allow_only("parents", "weights", "property", node=place.node)
+    if len(weights := _numbers(node, "weights")) != len(parents):
+        raise place.error(f"it has {len(weights):,} weights for {len(parents):,} utilities.")
+    return list(zip(parents, weights.tolist(), strict=True))
+
+
+def write(outline: Outline) -> Iterator[str]:
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="Network" numsamples="10000">'
+    if outline.originals:
+        yield f'<properties><property id="{NAMES_PROPERTY}">{escape(outline.originals)}</property></properties>'
+    yield "<nodes>"
+    for entry in outline.parents_first():
+        yield from _write_node(entry)
+    yield f'</nodes>\n<extensions>\n<genie version="1.0" name="{escape(outline.title or "Unnamed")}">'
+    for entry in outline.entries.values():
+        yield f'  <node id="{entry.name}">\n    <name>{escape(entry.title or entry.name)}</name>'
+        yield '    <interior color="e5f6f7" />\n    <outline color="000080" />'
+        yield '    <font color="000000" name="Arial" size="8" />'
+        if entry.position:
+            x, y = map(round, entry.position)
+            yield f"    <position>{x - _HALF_WIDTH} {y - _HALF_HEIGHT} {x + _HALF_WIDTH} {y + _HALF_HEIGHT}</position>"
+        yield "  </node>"
+    yield "</genie>\n</extensions>\n</smile>"
+
+
+def _write_node(entry: Entry) -> Iterator[str]:
+    tag = "cpt" if entry.kind == "chance" else entry.kind
+    yield f'  <{tag} id="{entry.name}">'
+    yield from (f'    <state id="{state}" />' for state in entry.states)
+    if entry.parents:
+        yield f"    <parents>{' '.join(entry.parents)}</parents>"
+    for holder in _TYPES[tag][1]:
+        yield f"    <{holder}>{' '.join(entry.rows())}</{holder}>"
+    yield f"  </{tag}>"

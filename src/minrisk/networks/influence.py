@@ -1,0 +1,304 @@
+"""Influence diagrams: belief networks with decisions to take and utilities to gain."""
+
+import heapq
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Floats, frozen, log
+from minrisk.display import Displayed, Table
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import FrozenMap, Label, Matcher, Name
+from minrisk.networks.factors import Factor
+from minrisk.networks.graph import ancestors, children_of, topological_order
+from minrisk.networks.influence_solver import Solver
+from minrisk.networks.node import (
+    Node,
+    Position,
+    as_labels,
+    as_parents,
+    as_position,
+    as_table,
+    check_states,
+    checked,
+)
+from minrisk.networks.policy import Policy
+
+MAX_MEMORY = 2e9
+_GREATEST_UTILITY = 1e300  # So that sums of utilities stay finite.
+
+
+@dataclass(frozen=True, init=False)
+class Choice:
+    """A decision in an influence diagram.
+
+    Parameters
+    ----------
+    states
+        The actions to choose from. A tie goes to the one listed first.
+    parents
+        What is known when it is taken. What was known or decided earlier is remembered, listed or not.
+    title, position
+        A longer name, and (x, y) on a drawing.
+    """
+
+    states: tuple[Label, ...]
+    parents: tuple[Name, ...]
+    title: str | None
+    position: Position | None
+
+    def __init__(
+        self,
+        states: Iterable[Label],
+        parents: Iterable[Name] | str = (),
+        *,
+        title: str | None = None,
+        position: Sequence[float] | None = None,
+    ) -> None:
+        vars(self).update(
+            states=as_labels(states, "states"),
+            parents=as_parents(parents),
+            title=title,
+            position=as_position(position),
+        )
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Utility:
+    """A gain in an influence diagram. A cost is a negative gain, and several utilities add up.
+
+    Parameters
+    ----------
+    table
+        Finite numbers of shape (parent 1, …, parent k).
+    parents
+        The chance nodes and decisions that it depends on, in the order of the table's axes.
+    title, position
+        A longer name, and (x, y) on a drawing.
+    """
+
+    table: Floats
+    parents: tuple[Name, ...]
+    title: str | None
+    position: Position | None
+
+    def __init__(
+        self,
+        table: ArrayLike,
+        parents: Iterable[Name] | str = (),
+        *,
+        title: str | None = None,
+        position: Sequence[float] | None = None,
+    ) -> None:
+        vars(self).update(
+            table=as_table(table), parents=as_parents(parents), title=title, position=as_position(position)
+        )
+
+    def _contents(self) -> tuple[object, ...]:
+        return self.parents, self.title, self.position
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Utility):
+            return NotImplemented
+        return self._contents() == other._contents() and np.array_equal(self.table, other.table)
+
+    def __hash__(self) -> int:
+        return hash(self._contents())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, table=frozen(state["table"]))
+
+
+@dataclass(frozen=True, repr=False)
+class Solution(Displayed):
+    """The best strategy for an influence diagram.
+
+    Attributes
+    ----------
+    expected_utility
+        The mean of the summed utilities when the policies are followed, given the findings.
+    policies
+        A `Policy` for each decision that is still open, in the order in which they are taken.
+    """
+
+    expected_utility: float
+    policies: Mapping[Name, Policy]
+
+    def _tables(self) -> list[Table]:
+        tables = [table for policy in self.policies.values() for table in policy._tables()]
+        return [Table(f"Expected utility: {self.expected_utility:.10g}"), *tables]
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class InfluenceDiagram(Displayed):
+    """Chance nodes, decisions and utilities in a directed acyclic graph.
+
+    Parameters
+    ----------
+    nodes
+        A `Node`, a `Choice` or a `Utility` for each name.
+    title
+        A name for the whole, which files keep.
+
+    Examples
+    --------
+    >>> diagram = mr.InfluenceDiagram({
+    ...     "weather": mr.Node(["dry", "wet"], [0.7, 0.3]),
+    ...     "umbrella": mr.Choice(["take", "leave"]),
+    ...     "comfort": mr.Utility([[20, 100], [70, 0]], ["weather", "umbrella"]),
+    ... })
+    >>> diagram.solve().expected_utility
+    70.0
+    >>> diagram.solve({"weather": "wet"}).policies["umbrella"].action()
+    'take'
+    """
+
+    nodes: Mapping[Name, Node | Choice | Utility]
+    title: str | None
+    _states: Mapping[Name, tuple[Label, ...]] = field(compare=False)
+
+    def __init__(self, nodes: Mapping[Name, Node | Choice | Utility], *, title: str | None = None) -> None:
+        if not isinstance(nodes, Mapping) or not nodes:
+            raise InputError("An influence diagram needs a mapping from names to nodes, with at least one.")
+        for name in as_labels(nodes, "names of the nodes"):
+            if not isinstance(nodes[name], Node | Choice | Utility):
+                raise InputError(
+                    f"{name!r} is a {type(nodes[name]).__name__}. Give a Node, Choice or Utility."
+                )
+        topological_order({name: node.parents for name, node in nodes.items()})
+        states = {name: node.states for name, node in nodes.items() if not isinstance(node, Utility)}
+        for name in states:
+            check_states(name, states[name])
+        sound = {name: _checked(name, node, states) for name, node in nodes.items()}
+        vars(self).update(nodes=FrozenMap(sound), title=title, _states=states)
+
+    def solve(
+        self, evidence: Mapping[Name, Label] | None = None, *, max_memory: float = MAX_MEMORY
+    ) -> Solution:
+        """The policies of greatest expected utility. Earlier observations and decisions are remembered.
+
+        Parameters
+        ----------
+        evidence
+            States that are known from the start, and decisions that are already settled. A finding that
+            a decision can influence needs that decision too.
+        max_memory
+            The most bytes that one step may take. Past it, the answer is a `TooLargeError`.
+        """
+        known = self._coded(evidence or {})
+        order = self._decisions_in_order(known)
+        causes = {name: node.parents if isinstance(node, Node) else () for name, node in self.nodes.items()}
+        self._check_findings(known, causes)
+        utilities = [node for node in self.nodes.values() if isinstance(node, Utility)]
+        # A chance node with nothing of interest below it sums to 1, whatever is decided.
+        interest = [
+            parent for node in (*utilities, *map(self.nodes.__getitem__, order)) for parent in node.parents
+        ]
+        relevant = ancestors(causes, [*interest, *known])
+        solver = Solver(
+            [
+                Factor((*node.parents, name), log(node.table)).given(known)
+                for name, node in self.nodes.items()
+                if isinstance(node, Node) and name in relevant
+            ],
+            [Factor(node.parents, node.table).given(known) for node in utilities],
+            {name: len(states) for name, states in self._states.items()},
+            max_memory,
+        )
+        history = self._history(order, known)
+        choices = solver.run(history, set(order))
+        policies = {name: Policy(name, choices[name], self._states) for name in order if name not in known}
+        return Solution(solver.expected_utility(), FrozenMap(policies))
+
+    def _coded(self, evidence: Mapping[Name, Label]) -> dict[Name, int]:
+        if not isinstance(evidence, Mapping):
+            raise InputError("Give the findings as a mapping, such as {'weather': 'wet'}.")
+        names = list(self._states)
+        matcher, known = Matcher(names), dict[Name, int]()
+        for given, state in evidence.items():
+            name = names[matcher.index(given, "chance nodes and decisions")]
+            if name in known:
+                raise InputError(f"{name!r} is given twice. Keep one.")
+            states = Matcher(self._states[name])
+            if states.find(state) is not None or not (state is None or state != state):
+                known[name] = states.index(state, f"states of {name!r}")
+        return known
+
+    def _check_findings(self, known: Mapping[Name, int], causes: Mapping[Name, Sequence[Name]]) -> None:
+        effects = children_of(causes)
+        for name, node in self.nodes.items():
+            if isinstance(node, Choice) and name not in known:
+                below = ancestors(effects, [name])
+                if findings := [finding for finding in known if finding in below]:
+                    raise InputError(
+                        f"The decision {name!r} influences {listing(findings)}, which cannot be known before "
+                        f"it is taken. Give the action taken for {name!r} as a finding too."
+                    )
+
+    def _decisions_in_order(self, known: Mapping[Name, int]) -> list[Name]:
+        """As the arrows order them, and otherwise as they are listed."""
+        parents = {name: node.parents for name, node in self.nodes.items()}
+        children = children_of(parents)
+        waiting = {name: len(above) for name, above in parents.items()}
+        # Chance nodes go first, so that a decision is ready as soon as the decisions above it are taken.
+        ranks = {name: (isinstance(node, Choice), at) for at, (name, node) in enumerate(self.nodes.items())}
+        ready = sorted((ranks[name], name) for name in parents if not waiting[name])
+        order, guessed = [], False
+        while ready:
+            (is_decision, _), name = heapq.heappop(ready)
+            if is_decision:
+                order.append(name)
+                guessed |= bool(ready)
+            for child in children[name]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    heapq.heappush(ready, (ranks[child], child))
+        if guessed and any(parents[name] for name in order) and not set(order) <= set(known):
+            warn(
+                f"The arrows leave the order of the decisions open, so they are taken as {listing(order)}. "
+                "To fix the order, make each decision a parent of the next."
+            )
+        return order
+
+    def _history(self, order: Sequence[Name], known: Mapping[Name, int]) -> list[Name]:
+        """Observations and decisions, in the order in which they become known."""
+        events = itertools.chain.from_iterable((*self.nodes[name].parents, name) for name in order)
+        return [name for name in dict.fromkeys(events) if name not in known]
+
+    def _tables(self) -> list[Table]:
+        kinds = {Node: "chance", Choice: "decision", Utility: "utility"}
+        rows = [
+            [
+                name,
+                kinds[type(node)],
+                *(", ".join(map(str, part)) for part in (self._states.get(name, ()), node.parents)),
+            ]
+            for name, node in self.nodes.items()
+        ]
+        return [Table(self.title or "Influence diagram", ["node", "kind", "states", "parents"], rows)]
+
+
+def _checked(
+    name: Name, node: Node | Choice | Utility, states: Mapping[Name, Sequence[Label]]
+) -> Node | Choice | Utility:
+    if utilities := [parent for parent in node.parents if parent not in states]:
+        raise InputError(
+            f"Node {name!r} has the utility {utilities[0]!r} as a parent. Utilities have no children: "
+            "they all add up, so put any weight into each one's table."
+        )
+    if isinstance(node, Utility):
+        if node.table.shape != (shape := tuple(len(states[parent]) for parent in node.parents)):
+            raise InputError(
+                f"The table of {name!r} has the shape {node.table.shape}, but needs {shape}: "
+                f"one axis for each of its parents ({listing(node.parents)}), in that order."
+            )
+        if not (abs(node.table) <= _GREATEST_UTILITY).all():
+            raise InputError(
+                f"The utilities of {name!r} must be finite, and no larger than {_GREATEST_UTILITY:g}. "
+                "To forbid an action, give it a large cost."
+            )
+    return checked(name, node, states) if isinstance(node, Node) else node

@@ -1,0 +1,73 @@
+"""What to do at one decision of an influence diagram, for each thing that may be known by then."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
+
+import numpy as np
+
+from minrisk.arrays import frozen
+from minrisk.display import Displayed, Table
+from minrisk.errors import ImpossibleEvidenceError, InputError, listing
+from minrisk.labels import Label, Matcher, Name
+from minrisk.networks.factors import Factor
+from minrisk.networks.influence_solver import IMPOSSIBLE
+
+_MOST_ROWS_SHOWN = 200
+
+
+class Policy(Displayed, Mapping[tuple[Label, ...], Label]):
+    """A mapping from the states of the variables in `given`, as a tuple, to the best action.
+
+    Combinations that were found to be impossible are left out.
+    """
+
+    def __init__(self, decision: Name, choices: Factor, states: Mapping[Name, Sequence[Label]]) -> None:
+        self._decision, self._actions = decision, states[decision]
+        self._states = {name: states[name] for name in cast(tuple[Name, ...], choices.scope)}
+        self._choices = frozen(choices.table)
+
+    @property
+    def given(self) -> tuple[Name, ...]:
+        """The earlier observations and decisions that the action can depend on, earliest first."""
+        return tuple(self._states)
+
+    def action(self, known: Mapping[Name, Label] | None = None) -> Label:
+        """The best action, from the state of each variable in `given`. Other variables are ignored."""
+        known = known or {}
+        if absent := [name for name in self.given if name not in known]:
+            raise InputError(f"The policy for {self._decision!r} also needs the state of {listing(absent)}.")
+        index = tuple(
+            Matcher(states).index(known[name], f"states of {name!r}") for name, states in self._states.items()
+        )
+        if self._choices[index] == IMPOSSIBLE:
+            raise ImpossibleEvidenceError(f"These states of {listing(self.given)} cannot occur together.")
+        return self._actions[int(self._choices[index])]
+
+    def __getitem__(self, key: tuple[Label, ...]) -> Label:
+        try:
+            index = tuple(
+                states.index(state) for states, state in zip(self._states.values(), key, strict=True)
+            )
+        except (TypeError, ValueError):
+            raise KeyError(key) from None
+        if self._choices[index] == IMPOSSIBLE:
+            raise KeyError(key)
+        return self._actions[int(self._choices[index])]
+
+    def __iter__(self) -> Iterator[tuple[Label, ...]]:
+        return itertools.compress(
+            itertools.product(*self._states.values()), self._choices.ravel() != IMPOSSIBLE
+        )
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._choices != IMPOSSIBLE))
+
+    def _tables(self) -> list[Table]:
+        if not self.given:
+            return [Table(f"Policy for {self._decision}: {self[()]}")]
+        rows = [[*map(str, key), str(self[key])] for key in itertools.islice(self, _MOST_ROWS_SHOWN)]
+        table = Table(f"Policy for {self._decision}", [*self.given, f"→ {self._decision}"], rows)
+        return (
+            [table, Table(f"… and {len(self) - len(rows):,} more rows")] if len(self) > len(rows) else [table]
+        )
