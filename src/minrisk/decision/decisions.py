@@ -19,6 +19,8 @@ from minrisk.rows import Rows
 if TYPE_CHECKING:
     import polars as pl
 
+_NO_CAPS: Mapping[Label, float] = FrozenMap()
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Decisions(Displayed):
@@ -46,12 +48,12 @@ class Decisions(Displayed):
     action_index: Ints
     risk: Floats
     posterior: Floats
-    slot_values: Mapping[Label, float] = FrozenMap()
+    slot_values: Mapping[Label, float]
     _loss: Loss
 
     def __init__(self, posterior: Floats, loss: Loss, action_index: Ints, risk: Floats, **known: Any) -> None:
         vars(self).update(
-            known,
+            {"slot_values": _NO_CAPS, **known},
             actions=loss.actions,
             classes=loss.classes,
             action_index=action_index,

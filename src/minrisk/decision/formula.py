@@ -1,4 +1,4 @@
-"""Arithmetic over a row's columns, for losses that differ by row. It is parsed here, and never run as Python."""
+"""Arithmetic over a row's columns, for losses that differ by row: parsed here, never run as Python."""
 
 import re
 from collections.abc import Callable

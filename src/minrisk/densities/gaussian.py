@@ -169,8 +169,11 @@ class Gaussian(BaseDensity):
         return np.einsum("rij,rj->ri", _inverse(factors)[pattern], centred), normalisers[pattern]
 
     def _log_density(self, rows: Rows) -> Floats:
-        squared_distance, normaliser = self._distances(rows.matrix(rows.names))
-        return -0.5 * (squared_distance + normaliser)
+        x, result = rows.matrix(rows.names), np.empty(len(rows))
+        for span in spans(len(x), max(256, 2**16 // self.dimension)):  # Keeps the temporaries in cache.
+            squared_distance, normaliser = self._distances(x[span])
+            result[span] = -0.5 * (squared_distance + normaliser)
+        return result
 
     def _draw(self, n: int, rng: np.random.Generator) -> list[Column]:
         z = rng.standard_normal((n, self.dimension))

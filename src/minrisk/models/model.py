@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints, Seed, spans
+from minrisk.arrays import Floats, Ints, Seed
 from minrisk.columns import Coded
 from minrisk.densities.base import BaseDensity
 from minrisk.densities.foreign import as_density
@@ -193,14 +193,7 @@ class Model(BaseModel):
 
     def _log_likelihood(self, rows: Rows) -> Floats:
         known = self._known(rows.select(self._modelled))
-        for name in set(known.names) - set(self._categories) if len(rows) > _SPAN else ():
-            known.numbers(name) if known.kind(name) == "number" else None
-        result = np.empty((len(rows), len(self.classes)))
-        for span in spans(len(rows), _SPAN):
-            some = known.take(span) if len(rows) > _SPAN else known
-            for index, part in enumerate(self._parts.values()):
-                result[span, index] = part._log_density(some)
-        return result
+        return np.array([part._log_density(known) for part in self._parts.values()]).T
 
     def _log_weights(self, rows: Rows) -> Floats:
         if self.calibration is None:
@@ -222,9 +215,6 @@ class Model(BaseModel):
         features = listing(self.features) if named else f"{len(self.features)} unnamed features"
         kind = "Model" if self.calibration is None else "Calibrated model"
         return [Table(f"{kind} of {features}", ["class", "prior", "density"], rows)]
-
-
-_SPAN = 2**14
 
 
 def _titles(densities: Iterable[BaseDensity]) -> list[str]:

@@ -1,0 +1,122 @@
+"""Our own files as text: versioned JSON in and out, and hand-written TOML in."""
+
+import json
+import tomllib
+from typing import Any
+
+import msgspec
+
+from minrisk.decision.loss import Loss
+from minrisk.errors import InputError, listing
+from minrisk.formats.documents.base import Document, at
+from minrisk.formats.documents.loss import HandWrittenLoss, LossDocument, hand_written_loss
+from minrisk.formats.documents.model import ModelDocument
+
+VERSION = 1
+
+_KINDS = {
+    "Model": "model",
+    "Loss": "loss",
+    "Network": "network",
+    "NetworkModel": "network model",
+    "InfluenceDiagram": "influence diagram",
+    "MinimaxRule": "minimax rule",
+    "NeymanPearsonRule": "neyman-pearson rule",
+}
+
+
+def to_json(thing: Any) -> str:
+    """The text of the JSON file that holds a value."""
+    kind = _KINDS.get(type(thing).__name__)
+    if kind is None:
+        raise InputError(f"A {type(thing).__name__} cannot be saved. These can: {listing(_KINDS)}.")
+    fields = msgspec.to_builtins(_document_type(kind).of(thing))
+    return _laid_out({"format": "minrisk", "version": VERSION, "kind": kind, **fields}) + "\n"
+
+
+def from_json(text: str) -> Any:
+    """The value in the text of a JSON file."""
+    try:
+        fields = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"The JSON is damaged at line {error.lineno}, column {error.colno} ({error.msg}). "
+            "Restore the file, or save it again."
+        ) from None
+    if not isinstance(fields, dict) or fields.pop("format", None) != "minrisk":
+        raise InputError(
+            'This JSON lacks "format": "minrisk". Use a file written by `minrisk fit` or mr.save.'
+        )
+    _check_version(fields.pop("version", None))
+    return msgspec.convert(fields, _document_type(fields.pop("kind", None))).build()
+
+
+def from_toml(text: str) -> tuple[Any, Loss | None]:
+    """The value in the text of a TOML file, and the loss that is stated beside it, if any."""
+    try:
+        fields = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"This is not valid TOML: {error}. Names with spaces go in quotes.") from None
+    _check_version(fields.pop("version", 1))  # A file that does not say is version 1, for good.
+    loss = None
+    if "loss" in fields:
+        with at("[loss]"):
+            loss = hand_written_loss(msgspec.convert(fields.pop("loss"), HandWrittenLoss))
+    if "classes" in fields:
+        return msgspec.convert(fields, ModelDocument).build(), loss
+    if loss is not None and not fields:
+        return loss, loss
+    from minrisk.formats.documents.network import hand_written_network
+
+    return hand_written_network(fields), loss
+
+
+def _document_type(kind: object) -> type[Document]:
+    """Networks and rules are imported only for their own files, which keeps a small `decide` quick."""
+    if kind in ("model", "loss"):
+        return ModelDocument if kind == "model" else LossDocument
+    if kind not in _KINDS.values():
+        raise InputError(f"The kind is {kind!r}, but should be one of {listing(_KINDS.values())}.")
+    if str(kind).endswith("rule"):
+        from minrisk.formats.documents import rule
+
+        return rule.MinimaxDocument if kind == "minimax rule" else rule.NeymanPearsonDocument
+    from minrisk.formats.documents import network
+
+    if kind == "network model":
+        return network.NetworkModelDocument
+    return network.NetworkDocument if kind == "network" else network.DiagramDocument
+
+
+def _check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise InputError(f"The version is {version!r}, not a whole number from 1 up. Restore the file.")
+    if version > VERSION:
+        raise InputError(
+            f"The file has format version {version}, but this minrisk reads up to {VERSION}. Upgrade minrisk."
+        )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise InputError(f"The field {key!r} stands twice in one object. Remove one.")
+        fields[key] = value
+    return fields
+
+
+def _laid_out(value: Any, indent: str = "") -> str:
+    """JSON with short values and lists of numbers on one line, so that a matrix looks like one."""
+    is_object = isinstance(value, dict)
+    members = list(value.values()) if is_object else value if isinstance(value, list | tuple) else []
+    if not any(isinstance(member, dict | list | tuple) for member in members):
+        line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        if not is_object or len(line) <= 90:
+            return line
+    inner = indent + "  "
+    lines = [_laid_out(member, inner) for member in members]
+    if is_object:
+        lines = [f"{_laid_out(key)}: {line}" for key, line in zip(value, lines, strict=True)]
+    opening, closing = "{}" if is_object else "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"

@@ -1,0 +1,83 @@
+"""Models in files."""
+
+import math
+from typing import Any, Self
+
+import msgspec
+
+from minrisk.decision.formula import Formula
+from minrisk.errors import InputError, listing
+from minrisk.formats.documents.base import Document, at
+from minrisk.formats.documents.density import DensityDocument, describe
+from minrisk.labels import Label, Name, distinct_labels
+from minrisk.models.calibration import Calibration
+from minrisk.models.model import Model
+from minrisk.models.novelty import Novelty
+from minrisk.models.summary import FitSummary
+
+
+class ClassDocument(Document, kw_only=True):
+    name: Label
+    prior: float | str | None = None  # Text is a fraction, such as "2/3".
+    density: DensityDocument
+
+
+class ModelDocument(Document, kw_only=True):
+    features: list[Name] | None = None
+    summary: FitSummary | None = None
+    calibration: Calibration | None = None
+    novelty: Novelty | None = None
+    classes: list[ClassDocument] | dict[str, dict[str, Any]]  # By hand, a table for each class.
+
+    @classmethod
+    def of(cls, thing: Model) -> Self:
+        classes = [
+            ClassDocument(name=label, prior=thing.priors[label], density=describe(density))
+            for label, density in thing.densities.items()
+        ]
+        return cls(
+            features=list(thing.features),
+            summary=thing.summary,
+            calibration=thing.calibration,
+            novelty=thing.novelty,
+            classes=classes,
+        )
+
+    def build(self) -> Model:
+        classes = self.classes
+        if isinstance(classes, dict):
+            classes = [_hand_written_class(name, fields) for name, fields in classes.items()]
+        distinct_labels([entry.name for entry in classes], "classes")
+        densities, priors = {}, {}
+        for entry in classes:
+            with at(f"Class {entry.name!r}"):
+                densities[entry.name] = entry.density.build()
+                if entry.prior is not None:
+                    priors[entry.name] = _number(entry.prior)
+        calibration = self.calibration
+        if calibration and (len(calibration.offsets) != len(classes) or not _is_usable(calibration)):
+            raise InputError(
+                "The calibration needs a slope from 0 up and one offset a class. Fit the model again."
+            )
+        model = Model(densities, priors=priors or None, features=self.features)
+        return model._with(summary=self.summary, calibration=calibration, novelty=self.novelty)
+
+
+def _is_usable(calibration: Calibration) -> bool:
+    return calibration.slope >= 0 and all(map(math.isfinite, (calibration.slope, *calibration.offsets)))
+
+
+def _hand_written_class(name: str, fields: dict[str, Any]) -> ClassDocument:
+    with at(f"Class {name!r}"):
+        return msgspec.convert({**fields, "name": name}, ClassDocument)
+
+
+def _number(stated: float | str) -> float:
+    if isinstance(stated, float):
+        return stated
+    formula = Formula.parse(stated)
+    if formula.columns:
+        raise InputError(
+            f"The prior names {listing(formula.columns)}. Give a number, or a fraction like '2/3'."
+        )
+    return float(formula.evaluate(str))

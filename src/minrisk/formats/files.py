@@ -1,0 +1,118 @@
+"""Saving and loading models, losses, rules, networks and diagrams."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+from minrisk.decision.loss import Loss
+from minrisk.errors import InputError, MinriskError, TooLargeError
+from minrisk.formats.atomic import replacing
+from minrisk.formats.documents.base import at
+from minrisk.formats.documents.envelope import from_json, from_toml, to_json
+from minrisk.formats.text import decode
+
+MOST_BYTES = 2**30
+
+_NETWORK_SUFFIXES = (".bif", ".xmlbif", ".bifxml", ".xml", ".net", ".xdsl", ".uai", ".dne")
+# A byte order mark, blanks, and the zero bytes of UTF-16 may come before JSON's opening brace.
+_JSON_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\{")
+
+
+def save(thing: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model, loss, rule, network or diagram. If that fails, an existing file stays as it was.
+
+    The file is versioned JSON, unless its name ends in `.bif`, `.xmlbif`, `.net`, `.xdsl` or `.uai`,
+    which are other tools' formats for networks. A further `.gz` compresses it.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path is a {type(path).__name__}. Call save(thing, path).")
+    suffix = _suffix(Path(path))
+    with at(f"Cannot write {path}"):
+        if suffix in _NETWORK_SUFFIXES:
+            text = _network_text(thing, suffix)
+        elif suffix in (".toml", ".csv", ".xlsx", ".parquet"):
+            raise InputError(f"minrisk reads {suffix} files, but does not save this in one. Name it .json.")
+        else:
+            text = to_json(thing)
+        try:
+            data = text.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"The name with {text[error.start]!r} is not valid Unicode. Rename it."
+            ) from None
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(data, mtime=0) if Path(path).suffix.lower() == ".gz" else data)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote, a hand-written `.toml` file, or another tool's network file.
+
+    A TOML file may state a loss beside its model or network; `read_loss` reads that one.
+    """
+    return load_with_loss(path)[0]
+
+
+def load_with_loss(path: str | os.PathLike[str]) -> tuple[Any, Loss | None]:
+    """What `load` gives, and the loss that the file holds, if any."""
+    data, suffix, source = read_bytes(Path(path)), _suffix(Path(path)), os.fspath(path)
+    if suffix not in (".toml", ".json") and not _JSON_START.match(data):
+        from minrisk.formats.networks.dispatch import read_network
+
+        return read_network(data, source), None
+    text = decode(data, source)
+    with at(source):
+        try:
+            if suffix == ".toml":
+                return from_toml(text)
+            thing = from_json(text)
+        except RecursionError:
+            raise TooLargeError(
+                "It nests far deeper than any model does. Check that it is the right file."
+            ) from None
+        except MinriskError:
+            raise
+        except ValueError as error:  # msgspec's, or that of a number with thousands of digits.
+            raise InputError(f"{error}. Correct the file, or save it again.") from None
+    return thing, thing if isinstance(thing, Loss) else None
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's bytes, unpacked if it is gzipped."""
+    try:
+        with path.open("rb") as file:
+            data = _at_most(file, path)
+        if data.startswith(b"\x1f\x8b"):
+            with gzip.GzipFile(fileobj=io.BytesIO(data)) as unpacked:
+                return _at_most(unpacked, path)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is a damaged gzip file ({error}). Restore it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the name and the folder.") from None
+    return data
+
+
+def _at_most(file: io.BufferedIOBase, path: Path) -> bytes:
+    pieces = []
+    while piece := file.read(2**20):
+        pieces.append(piece)
+        if len(pieces) * 2**20 > MOST_BYTES:
+            raise TooLargeError(
+                f"{path} holds more than the limit of 1 GiB. Check that it is the right file."
+            )
+    return b"".join(pieces)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _network_text(thing: Any, suffix: str) -> str:
+    from minrisk.formats.networks.dispatch import write_network
+
+    if not hasattr(thing, "nodes"):
+        raise InputError(f"A {suffix} file holds a network, not a {type(thing).__name__}. Name it .json.")
+    return write_network(thing, suffix)
