@@ -122,6 +122,16 @@ class Loss(Displayed):
         fixed = all(isinstance(cell, float) for row in self._cells for cell in row)
         return frozen(np.array(self._cells)) if fixed else None
 
+    @cached_property
+    def _finite(self) -> tuple[Floats, Floats] | None:
+        """The matrix and each class's greatest gain, if all cells are finite numbers."""
+        if self._numbers is None or np.isinf(self._numbers).any():
+            return None
+        return self._numbers, frozen(greatest_gains(self._numbers))
+
+    def __reduce__(self) -> Any:
+        return Loss, (self._table(),)  # Unpickled arrays would no longer be read-only.
+
     def _table(self) -> dict[Label, dict[Label, Cell]]:
         rows = zip(self.actions, self._cells, strict=True)
         return {action: dict(zip(self.classes, row, strict=True)) for action, row in rows}
@@ -164,6 +174,11 @@ class Loss(Displayed):
 
         rows = [[action, *map(shown, row)] for action, row in zip(self.actions, self._cells, strict=True)]
         return [Table("Loss", ["action", *self.classes], rows)]
+
+
+def greatest_gains(matrix: Floats) -> Floats:
+    """For each class, the most that any action gains in it, or 0."""
+    return np.asarray(-matrix.min(axis=0, initial=0))
 
 
 def aligned(loss: Loss | None, classes: tuple[Label, ...]) -> Loss:

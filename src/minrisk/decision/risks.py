@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.arrays import Floats, Ints
-from minrisk.decision.loss import Loss
+from minrisk.decision.loss import Loss, greatest_gains
 from minrisk.rows import Rows
 
 TIE = 1e-12
@@ -21,11 +21,6 @@ def conditional_risk(posterior: Floats, loss: Floats) -> Floats:
     if not forbidden.any():
         return posterior @ loss.T
     return np.where((posterior > 0) @ forbidden.T, np.inf, posterior @ np.where(forbidden, 0, loss).T)
-
-
-def greatest_gains(loss: Floats) -> Floats:
-    """For each class, the most that any action gains in it, or 0."""
-    return np.asarray(-loss.min(axis=0, initial=0))
 
 
 def risks_and_gains(posterior: Floats, loss: Loss, rows: Rows | None) -> tuple[Floats, Floats]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minrisk.arrays import Floats, Ints, Seed
 from minrisk.columns import Coded
+from minrisk.decision.decisions import Decisions, bayes_decisions
+from minrisk.decision.loss import Loss
 from minrisk.densities.base import BaseDensity
 from minrisk.densities.foreign import as_density
 from minrisk.densities.gaussian import checked_covariance
@@ -18,6 +21,7 @@ from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels
 from minrisk.models.base import BaseModel
 from minrisk.models.calibration import Calibration
+from minrisk.models.engine import Engine
 from minrisk.probabilities import Priors, class_priors, sample_size
 from minrisk.rows import Rows, as_rows
 
@@ -191,7 +195,31 @@ class Model(BaseModel):
                 )
         return rows.with_columns(columns)
 
+    @cached_property
+    def _likelihood_engine(self) -> Engine:
+        return Engine(list(self._parts.values()), None, None)
+
+    @cached_property
+    def _posterior_engine(self) -> Engine:
+        return Engine(list(self._parts.values()), self._log_priors, self.calibration)
+
+    def _decide(self, rows: Rows, loss: Loss) -> Decisions:
+        if loss._finite is None:
+            return super()._decide(rows, loss)
+        if result := self._posterior_engine.run(rows, self._known, loss._finite):
+            return Decisions(result[0], loss, result[1], result[2])
+        return bayes_decisions(super()._posterior(rows), loss)
+
+    def _posterior(self, rows: Rows) -> Floats:
+        result = self._posterior_engine.run(rows, self._known)
+        return result[0] if result else super()._posterior(rows)
+
     def _log_likelihood(self, rows: Rows) -> Floats:
+        result = self._likelihood_engine.run(rows, self._known)
+        return result[0] if result else self._plain_log_likelihood(rows)
+
+    def _plain_log_likelihood(self, rows: Rows) -> Floats:
+        """By each density's own NumPy code, which covers every model and which the kernel must match."""
         known = self._known(rows.select(self._modelled))
         return np.array([part._log_density(known) for part in self._parts.values()]).T
 

@@ -1,0 +1,101 @@
+"""Decisions under caps on how many rows may take an action."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.decision.decisions import Decisions
+from minrisk.decision.risks import least
+from minrisk.decision.transport import cheapest_assignment
+from minrisk.errors import InputError, listing
+from minrisk.labels import FrozenMap, Label, Matcher
+
+
+def capped(decisions: Decisions, capacity: Mapping[Any, int]) -> Decisions:
+    """The decisions of least total risk that keep within the capacity."""
+    chosen, slot_values = allot(decisions.risks, decisions.actions, capacity, decisions.action_index)
+    return decisions._choosing(chosen, slot_values=slot_values)
+
+
+def allot(
+    risks: Floats, actions: Sequence[Label], capacity: Mapping[Any, int], wanted: Ints | None = None
+) -> tuple[Ints, Mapping[Label, float]]:
+    """Each row's action index under the capacity, and what one more slot for each capped action would save.
+
+    `risks` has shape (rows, actions). A row of NaN is impossible: it takes no slot, and its index is past
+    the last action. `wanted` holds the choices without a capacity, if they are at hand.
+
+    >>> allot(np.array([[3.0, 1], [5, 1], [4, 1]]), ["wait", "refer"], {"refer": 1})
+    (array([0, 1, 0]), {'refer': 3.0})
+    """
+    caps = checked_capacity(capacity, actions)
+    chosen = np.array(least(risks) if wanted is None else wanted, dtype=np.intp)
+    counts = np.bincount(chosen, minlength=len(actions) + 1)
+    savings = np.zeros(len(caps))
+    if any(counts[action] > cap for action, cap in caps.items()):
+        possible = chosen < len(actions)
+        kept = risks if possible.all() else risks[possible]
+        chosen[possible], savings = _within(kept, chosen[possible], caps, actions)
+    return chosen, FrozenMap(zip((actions[action] for action in caps), savings.tolist(), strict=True))
+
+
+def checked_capacity(capacity: Mapping[Any, int], actions: Sequence[Label]) -> dict[int, int]:
+    """The caps by action index, in the actions' order."""
+    if not isinstance(capacity, Mapping):
+        raise InputError("`capacity` takes a mapping from actions to numbers of rows, such as {'refer': 50}.")
+    matcher, caps = Matcher(actions), {}
+    for label, cap in capacity.items():
+        action = matcher.index(label, "actions")
+        if action in caps:
+            raise InputError(f"The capacity names {actions[action]!r} twice. Keep one.")
+        if isinstance(cap, bool) or not isinstance(cap, numbers.Real) or not 0 <= cap < math.inf or cap % 1:
+            raise InputError(f"The capacity of {label!r} is {cap!r}. Give a whole number of rows, from 0 up.")
+        caps[action] = int(cap)
+    return dict(sorted(caps.items()))
+
+
+def _within(
+    risks: Floats, wanted: Ints, caps: dict[int, int], actions: Sequence[Label]
+) -> tuple[Ints, Floats]:
+    n = len(risks)
+    costs, slots = risks[:, list(caps)], [min(cap, n) for cap in caps.values()]
+    if free := [action for action in range(len(actions)) if action not in caps]:
+        # All that matters of the actions without a cap is each row's best one.
+        fallback = np.array(free)[least(risks[:, free])]
+        costs, slots = np.column_stack([costs, risks[np.arange(n), fallback]]), [*slots, n]
+    elif sum(slots) < n:
+        raise InputError(
+            f"Every action has a cap, and they add up to {sum(slots):,} slots for {n:,} rows. "
+            "Raise a cap, or leave one action without."
+        )
+    costs[np.isinf(costs).all(axis=1)] = 0  # Such a row is lost whatever it gets, so it takes what is left.
+    column, savings = cheapest_assignment(costs, np.array(slots))
+    counts = np.bincount(column, minlength=len(slots))
+    if short := [
+        actions[action] for (action, cap), count in zip(caps.items(), counts, strict=False) if count > cap
+    ]:
+        raise InputError(
+            f"The capacity of {listing(short)} is too small for the rows whose other actions are full or "
+            f"forbidden by an infinite loss, by {np.maximum(counts - slots, 0).sum():,} in all. "
+            "Raise a cap, or make those losses finite."
+        )
+    chosen = np.array([*caps, -1])[column]
+    if free:
+        chosen = np.where(chosen < 0, fallback, chosen)
+    return _with_ties_restored(chosen, wanted, caps, len(actions)), savings[: len(caps)]
+
+
+def _with_ties_restored(chosen: Ints, wanted: Ints, caps: dict[int, int], actions: int) -> Ints:
+    """Rows that left their own choice for an equally good one go back wherever there is room."""
+    room = np.array([min(caps.get(action, len(chosen)), len(chosen)) for action in range(actions)])
+    while True:
+        spare = room - np.bincount(chosen, minlength=actions)
+        strays = np.flatnonzero((chosen != wanted) & (spare[wanted] > 0))
+        if not len(strays):
+            return chosen
+        for action in np.unique(wanted[strays]):
+            chosen[strays[wanted[strays] == action][: spare[action]]] = action

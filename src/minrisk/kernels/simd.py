@@ -1,0 +1,231 @@
+"""A vector of float64 lanes as a Numba value, so that kernels keep their sums in registers.
+
+Vectors take + − × ÷ and comparisons, with each other and with numbers. LLVM turns them into whatever
+instructions the processor has. An array of vectors is a C-ordered array whose last axis is `LANES` long.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import make_array
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+LANES = 16 if "+avx512f" in _FEATURES else 8
+"""Two registers' worth where registers are wide: four such sums keep both multiply-add units busy."""
+
+Vector: TypeAlias = Any
+"""A vector or a mask. They exist only inside compiled code."""
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(64), LANES)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """Numba's type of a vector, or of a mask."""
+
+
+_VECTOR, _MASK = _Lanes(f"float64x{LANES}"), _Lanes(f"boolx{LANES}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(
+            manager, lanes, _DOUBLES if lanes == _VECTOR else ir.VectorType(ir.IntType(1), LANES)
+        )
+
+
+def _primitive(typing: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation given by a function from its arguments' types to a signature and a code generator."""
+    return intrinsic(typing)  # type: ignore[no-any-return]
+
+
+def _lanewise(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """The signature and code generator of `emit(builder, *vectors)`. Numbers fill every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = []
+        for value, kind in zip(values, signature.args, strict=True):
+            if not isinstance(kind, _Lanes):
+                number = context.cast(builder, value, kind, types.float64)
+                first = builder.insert_element(_DOUBLES(None), number, cgutils.int32_t(0))
+                value = builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+            vectors.append(value)
+        return emit(builder, *vectors)
+
+    return result(*arguments), generate
+
+
+def _operator(operators: tuple[Any, ...], result: _Lanes, emit: Callable[..., Any]) -> None:
+    def infer(a: Any, b: Any) -> _Lanes | None:
+        return result if _VECTOR in (a, b) else None
+
+    for each in operators:
+        type_callable(each)(lambda context: infer)
+        for pair in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+            lower_builtin(each, *pair)(_lanewise(result, (), emit)[1])
+
+
+_FUSE = ("contract",)
+_operator((operator.add, operator.iadd), _VECTOR, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_operator((operator.sub, operator.isub), _VECTOR, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_operator((operator.mul, operator.imul), _VECTOR, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_operator((operator.truediv,), _VECTOR, lambda builder, a, b: builder.fdiv(a, b))
+_operator((operator.eq,), _MASK, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+_operator((operator.ne,), _MASK, lambda builder, a, b: builder.fcmp_unordered("!=", a, b))
+_operator((operator.lt,), _MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_operator((operator.le,), _MASK, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
+_operator((operator.gt,), _MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+
+
+@_primitive
+def splat(context: Any, number: Any) -> Any:
+    """A number in every lane."""
+    return _lanewise(_VECTOR, (number,), lambda builder, vector: vector)
+
+
+@_primitive
+def where(context: Any, mask: Any, yes: Any, no: Any) -> Any:
+    return _lanewise(_VECTOR, (mask, yes, no), lambda builder, *vectors: builder.select(*vectors))
+
+
+@_primitive
+def maximum(context: Any, a: Any, b: Any) -> Any:
+    """a where it is greater, and otherwise b, so a NaN in b stays."""
+    return _lanewise(
+        _VECTOR, (a, b), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    )
+
+
+@_primitive
+def minimum(context: Any, a: Any, b: Any) -> Any:
+    """a where it is less, and otherwise b, so a NaN in b stays."""
+    return _lanewise(
+        _VECTOR, (a, b), lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
+
+
+@_primitive
+def any_lane(context: Any, mask: Any) -> Any:
+    bits = ir.IntType(LANES)
+    return _lanewise(
+        types.boolean,
+        (mask,),
+        lambda builder, m: builder.icmp_unsigned("!=", builder.bitcast(m, bits), bits(0)),
+    )
+
+
+@_primitive
+def into_exponent(context: Any, vector: Any) -> Any:
+    """The number whose exponent field is the lowest bits of each lane, and whose other bits are 0."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(value, _WORDS), _WORDS([52] * LANES)), _DOUBLES)
+
+    return _lanewise(_VECTOR, (vector,), emit)
+
+
+@_primitive
+def exponent_field(context: Any, vector: Any) -> Any:
+    """⌊log₂ x⌋ + 1023 for positive x."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        field = builder.lshr(builder.bitcast(value, _WORDS), _WORDS([52] * LANES))
+        return builder.sitofp(builder.trunc(field, ir.VectorType(cgutils.int32_t, LANES)), _DOUBLES)
+
+    return _lanewise(_VECTOR, (vector,), emit)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The address of `array[index]`, given as the first two arguments. Axes left out count as 0."""
+    array_type, index_type = signature.args[:2]
+    array = make_array(array_type)(context, builder, values[0])
+    several = isinstance(index_type, types.BaseTuple)
+    parts = (
+        zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
+        if several
+        else [(values[1], index_type)]
+    )
+    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    if len(index) < len(shape):
+        shape[-1] = cgutils.intp_t(LANES)
+    offset = index[0]
+    for axis in range(1, len(shape)):
+        offset = builder.mul(offset, shape[axis])
+        offset = builder.add(offset, index[axis]) if axis < len(index) else offset
+    return builder.gep(array.data, [offset], inbounds=True)
+
+
+@_primitive
+def load(context: Any, array: Any, index: Any) -> Any:
+    """The vector at an index of an array of vectors. With an index for every axis, the one that starts there."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.bitcast(_pointer(context, builder, signature, values), _DOUBLES.as_pointer())
+        return builder.load(pointer, align=8, typ=_DOUBLES)
+
+    return (_VECTOR(array, index), generate) if array.layout == "C" and array.dtype == types.float64 else None
+
+
+@_primitive
+def store(context: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Put a vector where `load` would find it, as integers if the array holds those."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        value = values[2] if array.dtype == types.float64 else builder.fptosi(values[2], lanes)
+        builder.store(
+            value, builder.bitcast(_pointer(context, builder, signature, values), lanes.as_pointer()), align=1
+        )
+
+    return (types.none(array, index, _VECTOR), generate) if array.layout == "C" else None
+
+
+@_primitive
+def item(context: Any, array: Any, index: Any) -> Any:
+    """`array[index]` without the test for negative indices, which would double the cost of an inner loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, values))
+
+    return (array.dtype(array, index), generate) if array.layout == "C" else None
+
+
+@_primitive
+def gather(context: Any, address: Any, stride: Any, number_type: Any) -> Any:
+    """The numbers of a NumPy type that lie `stride` bytes apart from an address on."""
+    kind = number_type.instance_type
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element, start = context.get_data_type(kind), builder.inttoptr(values[0], cgutils.voidptr_t)
+        lanes = ir.VectorType(element, LANES)(None)
+        for lane in range(LANES):
+            pointer = builder.gep(start, [builder.mul(values[1], cgutils.intp_t(lane))])
+            number = builder.load(builder.bitcast(pointer, element.as_pointer()), align=1, typ=element)
+            lanes = builder.insert_element(lanes, number, cgutils.int32_t(lane))
+        if isinstance(kind, types.Integer):
+            return (builder.sitofp if kind.signed else builder.uitofp)(lanes, _DOUBLES)
+        return lanes if kind == types.float64 else builder.fpext(lanes, _DOUBLES)
+
+    return _VECTOR(types.intp, types.intp, number_type), generate
+
+
+@_primitive
+def prefetch(context: Any, address: Any) -> Any:
+    """Ask for the cache line at an address, which need not be valid."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), word(0), word(3), word(1)])
+
+    return types.none(types.intp), generate

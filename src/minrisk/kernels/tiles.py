@@ -1,0 +1,71 @@
+"""Turning rows on their side: a tile holds `LANES` rows as one vector for each column.
+
+Columns are read in place, whatever their type and stride, so frames and arrays are never copied.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.arrays import Floats, Ints
+from minrisk.kernels.jit import inlined, stage
+from minrisk.kernels.simd import LANES, Vector, gather, item, load, prefetch, splat, store, where
+
+_FLOAT64, _FLOAT32, _INT64, _INT32, _INT8, _UINT8, _CODES = range(7)
+_KINDS = {"f8": _FLOAT64, "f4": _FLOAT32, "i8": _INT64, "i4": _INT32, "i1": _INT8, "u1": _UINT8, "b1": _UINT8}
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
+_AHEAD = 4 * LANES  # Rows between the one being read and the one being fetched from memory.
+
+
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """The array itself if `read_tile` knows its type, and otherwise a float64 copy."""
+    return array if array.dtype.isnative and array.dtype.str[1:] in _KINDS else array.astype(np.float64)
+
+
+def address(array: NDArray[Any]) -> int:
+    return int(array.ctypes.data)
+
+
+def layout_of(columns: Sequence[NDArray[Any]], codes: Sequence[bool], origin: int = 0) -> Ints:
+    """For each `readable` column its address from `origin`, stride and type. Codes are int32, −1 for a hole."""
+    described = [
+        (address(column) - origin, column.strides[0], _CODES if coded else _KINDS[column.dtype.str[1:]])
+        for column, coded in zip(columns, codes, strict=True)
+    ]
+    return np.array(described, dtype=np.intp).reshape(-1, 3)
+
+
+@inlined
+def _read(start: int, stride: int, kind: int) -> Vector:
+    if kind == _FLOAT64:
+        return gather(start, 8, np.float64) if stride == 8 else gather(start, stride, np.float64)
+    if kind == _UINT8:
+        return gather(start, stride, np.uint8)
+    if kind == _FLOAT32:
+        return gather(start, stride, np.float32)
+    if kind == _INT64:
+        return gather(start, stride, np.int64)
+    if kind == _INT8:
+        return gather(start, stride, np.int8)
+    whole = gather(start, stride, np.int32)
+    return where(whole < 0, np.nan, whole) if kind == _CODES else whole
+
+
+@stage
+def read_tile(origin: int, layout: Ints, row: int, count: int, tile: Floats) -> None:
+    """Fill tile (columns, LANES) with `count` rows from `row` on. The last of them fills any spare lanes."""
+    for column in range(len(layout)):
+        stride = item(layout, (column, 1))
+        start = origin + item(layout, (column, 0)) + row * stride
+        kind = item(layout, (column, 2))
+        if count == LANES:
+            # Columns of one array share cache lines, so each asks for those of a different row.
+            prefetch(start + (_AHEAD + column % LANES) * stride)
+            store(tile, column, _read(start, stride, kind))
+            continue
+        values = splat(0.0)
+        for lane in range(count):  # Memory past the last row must not be touched.
+            values = where(load(_LANE_NUMBERS, 0) < lane, values, _read(start + lane * stride, 0, kind))
+        store(tile, column, values)

@@ -1,0 +1,199 @@
+"""A model made ready for the deciding kernel, and rows handed to it. Importing this loads Numba."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.arrays import Floats, Ints, frozen, log, spans
+from minrisk.columns import Coded
+from minrisk.decision.risks import TIE
+from minrisk.densities.base import BaseDensity
+from minrisk.densities.bernoulli import Bernoulli, yes_or_no
+from minrisk.densities.categorical import Categorical
+from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.independent import Independent, categories_of
+from minrisk.densities.mixture import Mixture
+from minrisk.kernels import deciding, program, tiles
+from minrisk.kernels.simd import LANES
+from minrisk.kernels.threads import in_parallel
+from minrisk.labels import Label, Name
+from minrisk.models.calibration import Calibration
+from minrisk.rows import Rows
+
+_TASK = 2**23  # Multiply-adds in one thread's turn: a millisecond or so.
+_NO_LOSS = (frozen(program.empty(2)), frozen(program.empty(1)))
+
+_Table = dict[Any, float]
+_Components = list[tuple[float, Gaussian]]
+_Recode = Callable[[Rows, Sequence[Name]], Rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """The kernel's view of a model whose numbers are Gaussian and whose other features have a table each."""
+
+    numbers: tuple[Name, ...]
+    tables: Mapping[Name, tuple[Label, ...] | None]  # Each table's labels in order; None for a Bernoulli.
+    block: program.Block
+    classes: program.Classes
+    normalised: bool  # Whether it gives posteriors, or else log-likelihoods.
+    _layouts: dict[Any, tuple[Ints, Floats]] = field(default_factory=dict)
+
+    def run(
+        self, rows: Rows, known: _Recode, loss: tuple[Floats, Floats] = _NO_LOSS
+    ) -> tuple[Floats, Ints, Floats] | None:
+        """The result (rows, classes), action indices and risks; or None if the rows need the NumPy path.
+
+        `known` recodes categorical columns, and `loss` is a finite matrix with each class's greatest gain.
+        """
+        n = len(rows)
+        room = n + -n % LANES
+        decided = room if len(loss[0]) else 0
+        results = np.empty((len(self.classes.ends), room)), np.empty(decided, np.intp), np.empty(decided)
+        rule = (self.normalised, *loss, TIE)
+        ending = self._pass(self._columns(rows, known, trusting=True), n, rule, results)
+        if ending == deciding.UNKNOWN_CATEGORY:
+            ending = self._pass(self._columns(rows, known, trusting=False), n, rule, results)
+        return (results[0][:, :n].T, results[1][:n], results[2][:n]) if ending == deciding.DONE else None
+
+    def _pass(self, columns: tuple[int, Ints, Floats, object], n: int, rule: Any, results: Any) -> int:
+        def work(span: slice) -> int:
+            return deciding.run(
+                self.block, self.classes, (*columns[:3], span.start, span.stop), rule, results
+            )
+
+        if n <= 16 * LANES:
+            return work(slice(0, n))
+        cost = self.block.panels.size + (len(columns[1]) + 20) * len(self.block.means)
+        return max(in_parallel(work, list(spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost))))))
+
+    def _columns(self, rows: Rows, known: _Recode, *, trusting: bool) -> tuple[int, Ints, Floats, object]:
+        """The origin and layout of the columns, each table's lowest value, and what keeps them in memory.
+
+        While `trusting`, a column of numbers is read as it stands by a table of consecutive whole numbers.
+        """
+        array = rows.array
+        key = None if array is None or not trusting else (array.dtype, array.strides, rows.names)
+        if array is not None and (layout := self._layouts.get(key)):
+            return tiles.address(array), *layout, array
+        columns: list[NDArray[Any]] = []
+        for name in self.numbers:
+            column = rows.column(name)
+            columns.append(rows.numbers(name) if isinstance(column, Coded) else tiles.readable(column))
+        codes, lowest = [False] * len(columns), []
+        for name, labels in self.tables.items():
+            column = rows.column(name)
+            low = 0 if labels is None else _lowest_of_range(labels)
+            if trusting and low is not None and not isinstance(column, Coded):
+                columns.append(tiles.readable(column))
+            elif labels is None:
+                columns.append(yes_or_no(rows, name))
+            else:
+                columns.append(
+                    known(rows, [name]).labels(name).recode(labels)[0].astype(np.int32, copy=False)
+                )
+                low = None
+            codes.append(low is None)
+            lowest.append(low or 0)
+        origin = 0 if array is None else tiles.address(array)
+        layout = tiles.layout_of(columns, codes, origin), np.array(lowest, dtype=np.float64)
+        if key and len(self._layouts) < 8 and all(np.may_share_memory(column, array) for column in columns):
+            self._layouts[key] = layout  # Another array of this kind needs only its origin.
+        return origin, *layout, columns
+
+
+def compile_model(
+    parts: Sequence[Independent], log_priors: Floats | None, calibration: Calibration | None
+) -> Compiled | None:
+    """The classes' densities for the kernel, or None if it does not cover them.
+
+    With priors it gives posteriors, and without them log-likelihoods.
+    """
+    pieces = [piece for part in parts if (piece := _split(part))]
+    if len(pieces) < len(parts) or any(set(piece[0]) != set(pieces[0][0]) for piece in pieces):
+        return None
+    numbers = pieces[0][0]
+    runs = [[(w, _reordered(g, names, numbers)) for w, g in components] for names, components, _ in pieces]
+    slope, offsets = (calibration.slope, calibration.offsets) if calibration else (1.0, [0.0] * len(parts))
+    per_feature = np.array(offsets) / max(parts[0].dimension, 1)
+    categories = categories_of(parts)
+    tables = {name: _in_order(categories[name]) if name in categories else None for name in pieces[0][2]}
+    entries = [np.zeros((len(parts), 0))]
+    for name, labels in tables.items():
+        p = np.array([[piece[2][name].get(label, 0.0) for label in labels or (0, 1)] for piece in pieces])
+        scaled = np.where(p > 0, slope * log(np.where(p > 0, p, 1)) + per_feature[:, None], -np.inf)
+        entries.append(np.pad(scaled, ((0, 0), (0, 1))))
+    classes = program.Classes(
+        ends=np.cumsum([max(len(run), 1) for run in runs]),
+        slope=float(slope),
+        per_number=per_feature,
+        constants=np.zeros(len(parts)) if log_priors is None else log_priors.copy(),
+        entries=program.in_lanes(np.concatenate(entries, axis=1)),
+        starts=np.cumsum([table.shape[1] for table in entries]),
+    )
+    block = _block([each for run in runs for each in run], len(parts), relative=log_priors is not None)
+    return Compiled(numbers, tables, block, classes, log_priors is not None)
+
+
+def _split(density: Independent) -> tuple[tuple[Name, ...], _Components, dict[Name, _Table]] | None:
+    """One class's numeric features, their weighted Gaussians, and its tables."""
+    numbers: tuple[Name, ...] = ()
+    components: _Components = []
+    tables: dict[Name, _Table] = {}
+    for names, part in density._with_gaussians_joined().items():
+        if isinstance(part, Bernoulli):
+            tables.update({name: {0: 1 - p, 1: p} for name, p in zip(names, part.p, strict=True)})
+        elif isinstance(part, Categorical) and len(names) == 1:
+            tables[names[0]] = dict(part.probabilities)
+        elif not numbers and (components := _gaussians(part)):
+            numbers = names
+        else:
+            return None
+    return numbers, components, tables
+
+
+def _gaussians(density: BaseDensity) -> _Components:
+    """A Gaussian or a mixture of them as weighted components, and anything else as none."""
+    pairs = (
+        zip(density.weights, density.components, strict=True)
+        if isinstance(density, Mixture)
+        else [(1, density)]
+    )
+    weighted = [(float(weight), component) for weight, component in pairs if weight > 0]
+    gaussians = [(weight, component) for weight, component in weighted if isinstance(component, Gaussian)]
+    return gaussians if len(gaussians) == len(weighted) else []
+
+
+def _reordered(gaussian: Gaussian, names: tuple[Name, ...], wanted: tuple[Name, ...]) -> Gaussian:
+    return gaussian if names == wanted else gaussian._marginal(list(map(names.index, wanted)))
+
+
+def _block(components: _Components, classes: int, *, relative: bool) -> program.Block:
+    """The Gaussian block. If only `relative` scores matter, a shared covariance takes the linear form."""
+    if not components:
+        return program.diagonal_block(np.zeros((classes, 0)), np.ones((classes, 0)), np.zeros(classes))
+    gaussians = [gaussian for _, gaussian in components]
+    means, variances = np.array([g.mean for g in gaussians]), np.array([g._variances for g in gaussians])
+    constants = np.array([np.log(weight) - 0.5 * g._log_normaliser for weight, g in components])
+    if all(g._cholesky is None for g in gaussians):
+        block, spreads = program.diagonal_block(means, variances, constants), variances
+    else:
+        spreads = np.array([g._whitener for g in gaussians])
+        block = program.full_block(means, variances, spreads, constants)
+    shared = (spreads == spreads[0]).all()
+    return program.with_linear_form(block, gaussians[0]._whitener) if relative and shared else block
+
+
+def _in_order(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    return labels if any(isinstance(label, str) for label in labels) else tuple(sorted(labels))
+
+
+def _lowest_of_range(labels: tuple[Label, ...]) -> int | None:
+    """The first label, if the labels count up from it by ones."""
+    first = labels[0]
+    if isinstance(first, str) or not abs(first) < 2**31:
+        return None
+    return int(first) if labels == tuple(range(int(first), int(first) + len(labels))) else None
