@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Ints
 from minrisk.decision.decisions import Decisions
-from minrisk.decision.risks import least
+from minrisk.decision.risks import TIE, least
 from minrisk.decision.transport import cheapest_assignment
 from minrisk.errors import InputError, listing
 from minrisk.labels import FrozenMap, Label, Matcher
@@ -39,7 +39,7 @@ def allot(
     if any(counts[action] > cap for action, cap in caps.items()):
         possible = chosen < len(actions)
         kept = risks if possible.all() else risks[possible]
-        chosen[possible], savings = _within(kept, chosen[possible], caps, actions)
+        chosen[possible], savings = _within(kept, caps, actions)
     return chosen, FrozenMap(zip((actions[action] for action in caps), savings.tolist(), strict=True))
 
 
@@ -58,9 +58,7 @@ def checked_capacity(capacity: Mapping[Any, int], actions: Sequence[Label]) -> d
     return dict(sorted(caps.items()))
 
 
-def _within(
-    risks: Floats, wanted: Ints, caps: dict[int, int], actions: Sequence[Label]
-) -> tuple[Ints, Floats]:
+def _within(risks: Floats, caps: dict[int, int], actions: Sequence[Label]) -> tuple[Ints, Floats]:
     n = len(risks)
     costs, slots = risks[:, list(caps)], [min(cap, n) for cap in caps.values()]
     if free := [action for action in range(len(actions)) if action not in caps]:
@@ -86,16 +84,18 @@ def _within(
     chosen = np.array([*caps, -1])[column]
     if free:
         chosen = np.where(chosen < 0, fallback, chosen)
-    return _with_ties_restored(chosen, wanted, caps, len(actions)), savings[: len(caps)]
+    return _with_ties_settled(risks, chosen, caps), savings[: len(caps)]
 
 
-def _with_ties_restored(chosen: Ints, wanted: Ints, caps: dict[int, int], actions: int) -> Ints:
-    """Rows that left their own choice for an equally good one go back wherever there is room."""
-    room = np.array([min(caps.get(action, len(chosen)), len(chosen)) for action in range(actions)])
-    while True:
-        spare = room - np.bincount(chosen, minlength=actions)
-        strays = np.flatnonzero((chosen != wanted) & (spare[wanted] > 0))
-        if not len(strays):
-            return chosen
-        for action in np.unique(wanted[strays]):
-            chosen[strays[wanted[strays] == action][: spare[action]]] = action
+def _with_ties_settled(risks: Floats, chosen: Ints, caps: dict[int, int]) -> Ints:
+    """Each row takes the first of its equally good actions that has room."""
+    own = risks[np.arange(len(risks)), chosen]
+    as_good = risks.T <= own + TIE * np.abs(own)
+    settled = False
+    while not settled:
+        settled = True
+        for action, tied in enumerate(as_good):
+            spare = caps[action] - np.count_nonzero(chosen == action) if action in caps else len(chosen)
+            if spare and len(rows := np.flatnonzero(tied & (chosen > action))[:spare]):
+                chosen[rows], settled = action, False
+    return chosen
