@@ -12,7 +12,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_WAY_OUT = "Save it as UTF-8, or for a table name its encoding with --encoding, such as cp1251 or shift_jis."
+_WAY_OUT = "Save it as UTF-8, or for a table name its encoding with --encoding, such as mac_roman or cp1251."
 
 
 def decode(data: bytes, source: str, encoding: str | None = None) -> str:
@@ -63,10 +63,13 @@ def legacy_encoding(sample: bytes, source: str) -> str:
         near = near.replace("\\udc", "\\x")
         raise InputError(f"{source} is neither UTF-8 nor a Western encoding, near {near}. {_WAY_OUT}")
     # Only the classic Mac OS ended lines with a carriage return alone.
-    codec = "mac_roman" if b"\r" in sample and b"\n" not in sample else "cp1252"
+    codec = "mac_roman" if sample.count(b"\r") > 2 * sample.count(b"\n") else "cp1252"
     word = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}", sample)
-    example = f", which gives {word.group().decode(codec, 'replace')!r}" if word else ""
-    warn(f"{source} is not UTF-8, and was read as {codec}{example}. If that is wrong: {_WAY_OUT}")
+    try:
+        example = (word.group() if word else b"").decode(codec)
+    except UnicodeDecodeError as error:
+        raise undecodable(source, f"UTF-8 or {codec}", error) from None
+    warn(f"{source} is not UTF-8, and was read as {codec}, which gives {example!r}. See --encoding if wrong.")
     return codec
 
 

@@ -1,0 +1,88 @@
+"""What every format is reduced to: files, cut into pieces that can be read alone, which hold cells."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from minrisk.arrays import Ints
+from minrisk.errors import InputError, TooLargeError
+
+MAX_COLUMNS = 20_000
+# A piece is a run of whole rows of about this size. Memory grows with it, and not with the file.
+PIECE_BYTES = 16 << 20
+PADDING = " \t\r\n\x00\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows as the file holds them: text, unless the format has types of its own."""
+
+    frame: pl.DataFrame
+    source: str
+    lines: Sequence[int] | Ints  # Of each row.
+    unit: str = "line"
+    notes: tuple[str, ...] = ()  # What was skipped, for the user.
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.lines[row]}"
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Make errors about the n-th of these rows name its line in the file instead."""
+        try:
+            yield
+        except InputError as error:
+            found = re.search(r"[Rr]ow (\d+) \(counting from 0\)", str(error))
+            if found is None or int(found[1]) >= len(self.lines):
+                raise
+            place = f"{self.unit} {self.lines[int(found[1])]}"
+            raise InputError(f"{self.source}: {str(error).replace(found[0], place)}") from None
+
+
+class Piece(Protocol):
+    """Part of a file. It can be pickled, and read by any process that sees the file."""
+
+    def read(self) -> Cells: ...
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """One table, with at least one piece even if it has no rows."""
+
+    source: str
+    names: tuple[str, ...]
+    pieces: tuple[Piece, ...]
+    twins: Mapping[str, str] = field(default_factory=dict)  # New name -> the name that it repeated.
+    usual_mark: str | None = "."  # The decimal mark to assume if no number shows it; None if in doubt.
+    pointed: frozenset[str] = frozenset()  # Columns in which we spelled some numbers ourselves.
+    typed: bool = False  # Whether text is text because the file says so.
+
+
+def check_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLargeError(
+            f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Check that it has one case a row, or keep fewer columns."
+        )
+
+
+def spelled(value: object) -> str:
+    """A cell of a sheet or a JSON record as text."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def column_of(name: str, values: Sequence[object]) -> pl.Series:
+    """Python values as a column: typed if they are all of one sort, and otherwise text."""
+    sorts = set(map(type, values)) - {type(None)}
+    if len(sorts) == 1 or sorts == {int, float}:
+        try:
+            return pl.Series(name, values, dtype=pl.Float64 if float in sorts else None)
+        except (TypeError, OverflowError):  # Whole numbers past every integer type.
+            pass
+    return pl.Series(name, [None if value is None else spelled(value) for value in values], dtype=pl.String)

@@ -1,0 +1,138 @@
+"""Turning cells into typed columns, a piece at a time, by rules that were settled for the whole table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from minrisk.errors import InputError, warn
+from minrisk.formats.tables.cells import PADDING, Cells, Piece
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers, plain_numbers
+
+Kind: TypeAlias = Literal["number", "whole", "boolean", "date", "text", "states", "own"]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """How one column is read.
+
+    "text" is tidied. "states" is left for the model to match against its labels, and "own" keeps the type
+    that the file gave it.
+    """
+
+    column: str
+    name: str  # In the result.
+    kind: Kind
+    mark: str = "."
+    guessed: frozenset[str] = NUMERIC_MARKERS  # Markers of a missing value.
+    stated: tuple[str, ...] = ()  # The user's markers, which in a numeric column match by value too.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    finite: bool = True
+
+    def apply(self, cells: Cells, cast: pl.Series | None = None) -> pl.Series:
+        """The typed column. `cast` is the column as plain numbers, if that was done already."""
+        column = cells.frame[self.column]
+        if self.kind in ("number", "whole"):
+            return self._numbers(cells, column, cast).alias(self.name)
+        if self.kind == "own" or (self.kind == "states" and column.dtype != pl.String and not self.stated):
+            return column.alias(self.name)
+        text = as_text(column, cells)
+        tidy = text.str.strip_chars(PADDING)
+        absent = tidy.is_in([*self.guessed, *self.stated])
+        text = (text if self.kind == "states" else tidy.str.normalize("NFC")).set(absent, None)
+        if self.kind == "boolean":
+            text = text.str.to_lowercase() == "true"
+        elif self.kind == "date":
+            text = text.str.to_date("%Y-%m-%d")
+        elif self.spellings:
+            text = text.replace(self.spellings)
+        return text.alias(self.name)
+
+    def _numbers(self, cells: Cells, column: pl.Series, cast: pl.Series | None) -> pl.Series:
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            numbers = column.cast(pl.Float64)
+        else:
+            column = as_text(column, cells)
+            numbers = plain_numbers(column, self.mark) if cast is None else cast
+            if numbers.null_count() > column.null_count():
+                numbers = self._styled_numbers(cells, column, numbers)
+        if self.stated:
+            values = parse_numbers(pl.Series(self.stated).str.replace(",", "."), ".").drop_nulls()
+            numbers = numbers.set(numbers.is_in(values.to_list()), None)
+        if not numbers.is_finite().all():
+            numbers = numbers.fill_nan(None)
+            if self.finite and numbers.is_infinite().any():
+                raise self._refusal(cells, numbers.is_infinite().arg_true()[0], "is not finite")
+        if self.kind == "number":
+            return numbers
+        # Whole numbers past 2⁵³ would lose digits on the way through a float.
+        exact = column.cast(pl.Int64, strict=False).set(numbers.is_null(), None)
+        return exact.fill_null(numbers.cast(pl.Int64, strict=False))
+
+    def _styled_numbers(self, cells: Cells, column: pl.Series, numbers: pl.Series) -> pl.Series:
+        """Fill in the cells that are no plain numbers: markers, numbers with signs, and mistakes."""
+        rows = (numbers.is_null() & column.is_not_null()).arg_true()
+        text = column.gather(rows).str.strip_chars(PADDING)
+        text = text.set(text.is_in([*self.guessed, *self.stated]), None)
+        parsed = parse_numbers(text, self.mark)
+        if parsed.null_count() > text.null_count():
+            at = (parsed.is_null() & text.is_not_null()).arg_true()[0]
+            if parse_numbers(text[at : at + 1], "," if self.mark == "." else ".").has_nulls():
+                raise self._refusal(cells, rows[at], "is no number")
+            raise self._refusal(cells, rows[at], f"is no number if the decimal mark is {self.mark!r}")
+        thousands = "," if self.mark == "." else "."
+        readings = {
+            f"[{thousands}]": f"{thousands!r} was read as a thousands mark",
+            "%": "per cents were divided by 100",
+            "[$€£¥₹]": "currency signs were dropped",
+            r"^\(|-$": "brackets or a trailing minus were read as a negative sign",
+        }
+        for pattern, reading in readings.items():
+            if text.str.contains(pattern).any():
+                warn(f"{cells.source}, column {self.column!r}: {reading}.")
+        return numbers.scatter(rows, parsed)
+
+    def _refusal(self, cells: Cells, row: int, fault: str) -> InputError:
+        return stray_cell(cells.place(row), self.column, str(cells.frame[self.column][row]), fault)
+
+
+def stray_cell(place: str, column: str, cell: str, fault: str, more: str = "") -> InputError:
+    cell = cell.strip(PADDING)[:80]
+    return InputError(
+        f"{place}: column {column!r} holds numbers, but {cell!r} {fault}. Correct it, or if it means not "
+        f"observed, say --missing {f'{column}={cell}'!r}.{more}"
+    )
+
+
+def as_text(column: pl.Series, cells: Cells) -> pl.Series:
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"{cells.source}: column {column.name!r} holds {column.dtype}. Give it one number or label a row."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One piece of a table and how to read it: all that a worker needs."""
+
+    piece: Piece
+    conversions: tuple[Conversion, ...]
+
+    def read(self) -> tuple[Cells, pl.DataFrame]:
+        """The cells as they stand, and the typed columns."""
+        cells = self.piece.read()
+        for note in cells.notes:
+            warn(note)
+        schema = cells.frame.schema
+        plain = [
+            cells.frame[rule.column].alias(str(at))
+            for at, rule in enumerate(self.conversions)
+            if rule.kind in ("number", "whole") and rule.mark == "." and schema[rule.column] == pl.String
+        ]
+        # Cast together, the columns are shared among the cores.
+        cast = pl.DataFrame(plain).cast(pl.Float64, strict=False).to_dict()
+        columns = [rule.apply(cells, cast.get(str(at))) for at, rule in enumerate(self.conversions)]
+        return cells, pl.DataFrame(columns)

@@ -1,0 +1,222 @@
+"""CSV and its kin, as ranges of bytes that Polars reads one at a time."""
+
+import codecs
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Flags, Ints
+from minrisk.errors import InputError, TooLargeError
+from minrisk.formats.tables import cells as limits
+from minrisk.formats.tables.cells import PADDING, Cells, TableFile
+from minrisk.formats.tables.dialect import SPACES, find_separator, quotes_are_regular, requote
+from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_footer, find_header
+
+MAX_ROW_BYTES = 32 << 20
+_SAMPLE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Range:
+    """Whole records of a file in regular form."""
+
+    path: Path
+    start: int
+    stop: int
+    line: int
+
+    def load(self) -> bytes:
+        with self.path.open("rb") as stream:
+            stream.seek(self.start)
+            block = stream.read(self.stop - self.start)
+        return block + b"\n" if block and not block.endswith(b"\n") else block
+
+
+def _count(block: bytes, sign: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(sign)))
+
+
+def _unquoted(block: bytes, sign: str) -> Ints:
+    """The positions of a sign outside quotes."""
+    codes = np.frombuffer(block, np.uint8)
+    found = np.flatnonzero(codes == ord(sign))
+    if b'"' in block:
+        found = found[np.searchsorted(np.flatnonzero(codes == ord('"')), found) % 2 == 0]
+    return found
+
+
+class _Records:
+    """The records of a range: where each starts, and on which line."""
+
+    def __init__(self, span: _Range, separator: str, source: str) -> None:
+        self.block, self.separator, self.source = span.load(), separator, source
+        self.starts = np.concatenate([[0], _unquoted(self.block, "\n") + 1])
+        feeds = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
+        self.lines = span.line + np.searchsorted(feeds, self.starts)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def row(self, at: int) -> Row:
+        text = self.block[self.starts[at] : self.starts[at + 1]].decode().rstrip("\r\n")
+        try:
+            fields = next(csv.reader([text], delimiter=self.separator)) if '"' in text else None
+        except csv.Error:
+            raise TooLargeError(
+                f"{self.source}, line {self.lines[at]}: a quoted field runs on for more than "
+                f"{csv.field_size_limit():,} characters. Check that its quote is closed."
+            ) from None
+        return Row.of(int(self.lines[at]), fields or text.split(self.separator))
+
+    def sample_size(self) -> int:
+        return min(len(self), SAMPLE_ROWS, max(20, _SAMPLE_BYTES * len(self) // max(len(self.block), 1)))
+
+
+@dataclass(frozen=True)
+class TextPiece:
+    """A range of data rows. Blank rows, comments and repeated headers are dropped, ragged rows refused."""
+
+    span: _Range
+    source: str
+    separator: str
+    header: Header
+
+    def read(self) -> Cells:
+        frame, lines = self._parse_plain() or self._parse_checked()
+        skipped, notes = self._not_data(frame)
+        if skipped.any():
+            frame, lines = frame.filter(~skipped), np.asarray(lines)[~skipped]
+        cells = Cells(frame, self.source, lines, notes=notes)
+        for at, name in enumerate(self.header.names):
+            if name is None and (values := frame[str(at)].str.strip_chars(PADDING) != "").any():
+                raise InputError(
+                    f"{cells.place(values.arg_true()[0])}: field {at + 1} has a value, but its column has "
+                    "no name. Name it in the header, or quote the field that holds the separator."
+                )
+        named = (frame[str(at)].alias(name) for at, name in enumerate(self.header.names) if name is not None)
+        return replace(cells, frame=pl.DataFrame(list(named)))
+
+    def _parse(self, block: bytes, *, truncate: bool) -> pl.DataFrame:
+        # Our own first line fixes the width, and keeps Polars from taking the bytes for compressed data.
+        fields = [str(at) for at in range(len(self.header.names))]
+        return pl.read_csv(
+            self.separator.join(fields).encode() + b"\n" + block,
+            separator=self.separator,
+            schema=dict.fromkeys(fields, pl.String),
+            truncate_ragged_lines=truncate,
+        )
+
+    def _parse_plain(self) -> tuple[pl.DataFrame, range] | None:
+        """With no row too long and the right number of separators in all, no row is too short either."""
+        block = self.span.load()
+        lines = _count(block, "\n")
+        if b'"' in block or _count(block, self.separator) != lines * (len(self.header.names) - 1):
+            return None
+        try:
+            return self._parse(block, truncate=False), range(self.span.line, self.span.line + lines)
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _parse_checked(self) -> tuple[pl.DataFrame, Ints]:
+        records = _Records(self.span, self.separator, self.source)
+        widths = 1 + np.diff(np.searchsorted(_unquoted(records.block, self.separator), records.starts))
+        kept = np.ones(len(records), dtype=bool)
+        for at in np.flatnonzero(widths != len(self.header.names)):
+            kept[at] = self._is_data(records.row(at))
+        return self._parse(records.block, truncate=True).filter(kept), records.lines[:-1][kept]
+
+    def _is_data(self, row: Row) -> bool:
+        """Judge a row with too many or too few fields."""
+        names = self.header.names
+        if not any(row.cells) or (row.is_comment and len(row.cells) < len(names)):
+            return False
+        if not any(row.cells[len(names) :]) and not any(names[len(row.cells) :]):
+            return True
+        if row.is_comment and row.cells[0].startswith("# "):
+            return False
+        advice = (
+            f"Quote any field that holds {self.separator!r}, such as a number with a decimal comma."
+            if len(row.cells) > len(names)
+            else "Check that the line is whole, and keep the separators of empty fields."
+        )
+        raise InputError(
+            f"{self.source}, line {row.line} has {len(row.cells)} field{'s' * (len(row.cells) > 1)}, "
+            f"but the table has {len(names)}. {advice}"
+        )
+
+    def _not_data(self, frame: pl.DataFrame) -> tuple[Flags, tuple[str, ...]]:
+        """Which rows of the right width are blank, comments or the header again."""
+        skipped, notes = np.zeros(len(frame), dtype=bool), []
+        first = frame["0"].fill_null("").str.strip_chars(PADDING)
+        suspects = (first.is_in(["", self.header.written[0]]) | first.str.starts_with("# ")).arg_true()
+        if len(suspects):
+            rows = frame[suspects].select(pl.all().fill_null("").str.strip_chars(PADDING))
+            blank = (pl.col("0") == "") | pl.col("0").str.starts_with("# ")
+            tests = {
+                "rows with no values": pl.all_horizontal(blank, pl.exclude("0") == ""),
+                "repeats of the header": pl.all_horizontal(
+                    pl.col(str(at)) == name for at, name in enumerate(self.header.written)
+                ),
+            }
+            for what, test in tests.items():
+                found = rows.select(test).to_series().to_numpy() & ~skipped[suspects]
+                if found.any():
+                    skipped[suspects.to_numpy()[found]] = True
+                    notes.append(f"{self.source}: {what} were skipped.")
+        return skipped, tuple(notes)
+
+
+def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> TableFile:
+    """Find the separator, the header, the footer and the pieces of a UTF-8 file."""
+    separator = find_separator(path)
+    usual_mark = None if separator == ";" else "."
+    spans = [] if separator == SPACES else list(_ranges(path, separator, source))
+    if not spans or spans[-1].stop < path.stat().st_size:
+        separator = requote(path, scratch, separator, source)
+        spans = list(_ranges(scratch, separator, source))
+
+    head = _Records(spans[0], separator, source)
+    first = int(head.block.lstrip(b'"').startswith(b"sep="))
+    rows = [head.row(at) for at in range(first, head.sample_size())]
+    header = find_header(rows, source, hints)
+    header.announce()
+    first += header.start
+
+    tail = head if len(spans) == 1 else _Records(spans[-1], separator, source)
+    sample = range(max(len(tail) - tail.sample_size(), first if tail is head else 0), len(tail))
+    end = sample.start + find_footer([tail.row(at) for at in sample], len(header.names), source)
+    spans[-1] = replace(spans[-1], stop=spans[-1].start + int(tail.starts[end]))
+    spans[0] = replace(spans[0], start=spans[0].start + int(head.starts[first]), line=int(head.lines[first]))
+
+    pieces = tuple(TextPiece(span, source, separator, header) for span in spans)
+    return TableFile(source, tuple(filter(None, header.names)), pieces, header.twins, usual_mark)
+
+
+def _ranges(path: Path, separator: str, source: str) -> Iterator[_Range]:
+    """Cut a file between records. Stops early at quotes that are not regular."""
+    size, line = path.stat().st_size, 1
+    with path.open("rb") as stream:
+        start = stream.seek(3 if stream.read(3) == codecs.BOM_UTF8 else 0)
+        while True:
+            # The last piece takes a small remainder too, so that it holds the whole footer.
+            block = stream.read(-1 if size - start < 1.25 * limits.PIECE_BYTES else limits.PIECE_BYTES)
+            parts, extra = [block], 0
+            inside = b'"' in block and _count(block, '"') % 2 == 1
+            while (inside or not parts[-1].endswith(b"\n")) and (more := stream.readline(1 << 20)):
+                parts.append(more)
+                inside ^= more.count(b'"') % 2 == 1
+                if (extra := extra + len(more)) > MAX_ROW_BYTES:
+                    if inside:
+                        return
+                    raise TooLargeError(f"{source} has a row of more than {MAX_ROW_BYTES >> 20} MB.")
+            block = b"".join(parts)
+            if inside or not quotes_are_regular(block, separator):
+                return
+            yield _Range(path, start, start + len(block), line)
+            start, line = start + len(block), line + _count(block, "\n")
+            if start >= size:
+                return

@@ -1,0 +1,146 @@
+"""From tallies to a column's type, its labels' spellings and its decimal mark."""
+
+import datetime
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+
+import polars as pl
+
+from minrisk.errors import InputError, listing, warn
+from minrisk.formats.tables.cells import TableFile
+from minrisk.formats.tables.conversion import Kind, stray_cell
+from minrisk.formats.tables.numbers import MARKERS
+from minrisk.formats.tables.tally import FEW, Tally
+from minrisk.labels import fold
+
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]* ?([^\d\s.,:/_+-][^\d]{0,11})")
+
+
+def kind_of(name: str, tally: Tally, *, label: bool, categorical: bool) -> Kind:
+    """A column's type. Words among measurements are an error, and not a column of categories."""
+    if not categorical:
+        _refuse_units(name, tally)
+    if tally.own_types and not (tally.words or tally.numbers):
+        return "own"
+    if tally.words and tally.numbers:
+        if not categorical:
+            _refuse_strays(name, tally)
+        return "text"
+    if tally.words:
+        if {word.lower() for word in tally.distinct_words} <= {"true", "false"} and _all_words(tally):
+            return "text" if categorical else "boolean"
+        return (
+            "date" if all(map(_is_date, tally.distinct_words)) and not categorical and not label else "text"
+        )
+    if not tally.numbers:
+        return "text" if set(tally.spellings) - MARKERS or categorical or label else "number"
+    if code := tally.examples.get("code"):
+        if not (categorical or label):
+            warn(
+                f"Column {name!r} was read as text, to keep {code.cell!r} as it is. "
+                f"If it holds numbers, say --numeric {name!r}."
+            )
+        return "text"
+    if categorical and (set(tally.spellings) - MARKERS) and not (tally.whole and _all_numbers(tally)):
+        return "text"
+    integral = label and "fraction" not in tally.examples and not tally.own_types
+    return "whole" if tally.whole or integral else "number"
+
+
+def _all_words(tally: Tally) -> bool:
+    return set(tally.spellings) - MARKERS <= tally.distinct_words
+
+
+def _all_numbers(tally: Tally) -> bool:
+    return all(cell in MARKERS or cell[-1].isdigit() for cell in tally.spellings)
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return datetime.date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
+
+
+def _refuse_strays(name: str, tally: Tally) -> None:
+    """Numbers and words may mix only as codes do: 2, 4, more; or tickets, of which some have letters."""
+    share = tally.words / (tally.words + tally.numbers)
+    few_numbers, few_words = len(tally.distinct_numbers) <= FEW, len(tally.distinct_words) <= FEW
+    if share > 0.5 and (few_numbers or not few_words):
+        return
+    place, cell = tally.examples["word"]
+    if not (tally.whole and tally.words > 2 and share >= 0.1 and (few_numbers or not few_words)):
+        more = f" If the column holds categories, say --categorical {name!r}."
+        raise stray_cell(place, name, cell, "is no number", more)
+    warn(f"Column {name!r} mixes numbers with words such as {cell!r} ({place}), and was read as categories.")
+
+
+def _refuse_units(name: str, tally: Tally) -> None:
+    units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, tally.distinct_words)}
+    decimals = any(re.search(r"\d[.,]\d", word) for word in tally.distinct_words)
+    if (
+        units
+        and None not in units
+        and len(units) <= 2
+        and len(tally.distinct_words) > (3 if decimals else 10)
+    ):
+        place, cell = tally.examples["word"]
+        raise InputError(
+            f"{place}: column {name!r} holds numbers with a unit, such as {cell!r}. Remove the unit, or if "
+            f"they are categories, say --categorical {name!r}."
+        )
+
+
+def respellings(name: str, tally: Tally) -> dict[str, str]:
+    """Labels that differ from a commoner one only by case, spacing or a full stop, and that label."""
+    groups: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for text, count in tally.spellings.items():
+        if text not in MARKERS and not text.replace(".", "").isdigit():
+            groups[fold(text).rstrip(".")][unicodedata.normalize("NFC", text)] += count
+    found = {}
+    for key, group in groups.items():
+        # Case is all that tells apart letters, and genotypes such as Aa and AA.
+        if len(group) > 1 and (len(key) > 2 or (key in ("no", "y", "n") and max(map(len, groups)) > 2)):
+            usual = min(group, key=lambda text: (-group[text], text))
+            found.update({text: usual for text in group if text != usual})
+    if found:
+        warn(
+            f"Column {name!r}: {listing(found, most=5)} read as "
+            f"{listing(dict.fromkeys(found.values()), most=5)}. To keep them apart, say --categorical {name!r}."
+        )
+    return found
+
+
+def file_marks(tallies: Mapping[str, Tally]) -> set[str]:
+    """The decimal marks that a file's numeric columns prove."""
+    numeric = [tally for tally in tallies.values() if tally.numbers > tally.words]
+    marks = {mark for tally in numeric for mark in (".", ",") if mark in tally.examples}
+    return marks | {"." for tally in numeric if pl.Float64() in tally.own_types}
+
+
+def decimal_mark(name: str, tallies: Mapping[str, Tally], shown: set[str], table: TableFile) -> str:
+    """The mark that a column's own numbers prove; failing that its file's; failing that the format's."""
+    examples = tallies[name].examples
+    if name in table.pointed:
+        return "."
+    if "." in examples and "," in examples:
+        (place, cell), (other_place, other) = examples[","], examples["."]
+        raise InputError(
+            f"{place}: column {name!r} has {cell!r}, with a decimal comma, but also {other!r}, with a "
+            f"decimal point ({other_place}). Use one mark throughout."
+        )
+    if own := examples.keys() & {".", ","}:
+        return own.pop()
+    if len(shown) == 1:
+        return next(iter(shown))
+    if "unsure" in examples:
+        place, cell = examples["unsure"]
+        dotted = not any("," in text for text in (cell, *tallies[name].spellings))
+        if not (dotted and table.usual_mark and not shown):
+            raise InputError(
+                f"{place}: {cell!r} in column {name!r} could have a decimal mark or a thousands mark, and no "
+                "other number tells. Name the decimal mark with --decimal . or --decimal ,"
+            )
+    return "."

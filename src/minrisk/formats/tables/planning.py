@@ -1,0 +1,196 @@
+"""Settling how a table's columns are read, from its own cells or from a model, before any rows are used."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from minrisk.errors import InputError, hint, listing, warn
+from minrisk.formats.tables.cells import Piece, TableFile
+from minrisk.formats.tables.conversion import Conversion, Part
+from minrisk.formats.tables.inference import decimal_mark, file_marks, kind_of, respellings
+from minrisk.formats.tables.numbers import MARKERS, NUMERIC_MARKERS
+from minrisk.formats.tables.tally import Tally, merged
+from minrisk.labels import Label, Matcher, match_names
+
+Needs: TypeAlias = Mapping[str, Sequence[Label] | None]
+"""For each wanted column its declared labels, or None for numbers."""
+
+_Surveyed: TypeAlias = list[tuple[int, Piece]]
+Watch: TypeAlias = Callable[[_Surveyed], Iterable[tuple[int, Piece]]]
+"""Hands the pieces back one by one, and may show progress meanwhile."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the user says about a table's cells. `missing` has markers by column, or under None for all."""
+
+    decimal: str | None = None
+    missing: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
+    categorical: Collection[str] = ()
+    numeric: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"{self.decimal!r} is no decimal mark. Say '.' or ','.")
+
+    def spelled_as_in(self, table: TableFile) -> "Conventions":
+        return Conventions(
+            self.decimal,
+            {name and find_column(name, table): markers for name, markers in self.missing.items()},
+            [find_column(name, table) for name in self.categorical],
+            [find_column(name, table) for name in self.numeric],
+        )
+
+    def markers(self, name: str) -> tuple[str, ...]:
+        return (*self.missing.get(None, ()), *self.missing.get(name, ()))
+
+    def conversion(self, column: str, template: Conversion) -> Conversion:
+        """The template with the user's markers. An empty one turns the guessed markers off."""
+        stated = self.markers(column)
+        return replace(template, stated=stated, guessed=frozenset() if "" in stated else template.guessed)
+
+
+def find_column(name: str, table: TableFile, *, by_position: bool = False) -> str:
+    """The table's spelling of a name. A position counts from 1, or from −1 at the end."""
+    if found := match_names([name], table.names):
+        return found[name]
+    if by_position and name.removeprefix("-").isdecimal() and 0 < abs(int(name)) <= len(table.names):
+        return table.names[int(name) - (int(name) > 0)]
+    counting = " A position counts from 1, or from -1 at the end." * by_position
+    raise InputError(
+        f"{table.source} has no column {name!r}; it has {listing(table.names, most=30)}."
+        f"{hint(name, table.names) or counting}"
+    )
+
+
+def infer(
+    tables: Sequence[TableFile],
+    names: Sequence[str],
+    conventions: Conventions,
+    *,
+    labels: Collection[str] = (),
+    finite: bool = True,
+    watch: Watch = iter,
+) -> list[Part]:
+    """Parts that read the named columns with the types that all their cells show.
+
+    In the columns that are `labels`, 1.0 is the label 1.
+    """
+    conventions = conventions.spelled_as_in(tables[0])
+    tallies = [{name: Tally() for name in names} for _ in tables]
+    for at, piece in watch([(at, piece) for at, table in enumerate(tables) for piece in table.pieces]):
+        _add(tallies[at], piece, conventions)
+    rules = []
+    for name in names:
+        tally = merged(of_file[name] for of_file in tallies)
+        rule = _inferred(name, tally, conventions, label=name in labels, typed=all(t.typed for t in tables))
+        rules.append(replace(rule, finite=finite))
+    return [
+        part
+        for table, of_file in zip(tables, tallies, strict=True)
+        for part in _parts(table, rules, of_file, conventions)
+    ]
+
+
+def _add(tallies: Mapping[str, Tally], piece: Piece, conventions: Conventions) -> None:
+    if unsettled := [name for name, tally in tallies.items() if not tally.measured]:
+        cells = piece.read()
+        for name in unsettled:
+            tallies[name].add(cells, name, conventions.markers(name))
+
+
+def _inferred(name: str, tally: Tally, conventions: Conventions, *, label: bool, typed: bool) -> Conversion:
+    categorical = name in conventions.categorical
+    if name in conventions.numeric:
+        return conventions.conversion(name, Conversion(name, name, "number"))
+    if typed and (tally.spellings or tally.words or not tally.numbers):
+        kind = "states" if conventions.markers(name) and tally.spellings else "own"
+        return conventions.conversion(name, Conversion(name, name, kind, guessed=frozenset()))
+    kind = kind_of(name, tally, label=label, categorical=categorical)
+    rule = conventions.conversion(name, Conversion(name, name, kind))
+    if kind != "text" or not rule.guessed:
+        return rule
+    if words := [text for text in tally.spellings if text in MARKERS and text not in ("", "?", *rule.stated)]:
+        warn(
+            f"Column {name!r}: {listing(sorted(words))} read as not observed. "
+            f"If that is a label, say --missing {name + '='!r}."
+        )
+    return replace(rule, guessed=MARKERS, spellings={} if categorical else respellings(name, tally))
+
+
+def prescribe(tables: Sequence[TableFile], needs: Needs, conventions: Conventions) -> list[Part]:
+    """Parts that read columns as a model needs them, and give them its names. Declared labels win."""
+    first = tables[0]
+    conventions = conventions.spelled_as_in(first)
+    found = match_names(list(needs), first.names)
+    if lacking := [name for name in needs if name not in found]:
+        unused = [name for name in first.names if name not in found.values()]
+        raise InputError(
+            f"{first.source} has no column {listing(lacking)}; it has {listing(first.names, most=30)}."
+            f"{hint(lacking[0], unused)} If a feature was not observed, add it as an empty column."
+        )
+    refuse_twins(first, found.values())
+    rules = [conventions.conversion(found[name], _needed(found[name], name, needs[name])) for name in needs]
+    numeric = [rule.column for rule in rules if rule.kind == "number"]
+    return [
+        part
+        for table in tables
+        for part in _parts(table, rules, _evidence(table, numeric, conventions), conventions)
+    ]
+
+
+def refuse_twins(table: TableFile, wanted: Collection[str]) -> None:
+    """A name that stands twice is ambiguous, unless both columns are used."""
+    for twin, name in table.twins.items():
+        if name in wanted and twin not in wanted:
+            raise InputError(
+                f"{table.source} has more than one column {name!r}. Rename or remove all but one."
+            )
+
+
+def _needed(column: str, name: str, declared: Sequence[Label] | None) -> Conversion:
+    if declared is None:
+        return Conversion(column, name, "number")
+    matcher = Matcher(declared)
+    markers = MARKERS if any(isinstance(label, str) for label in declared) else NUMERIC_MARKERS
+    return Conversion(
+        column, name, "states", guessed=frozenset(m for m in markers if matcher.find(m) is None)
+    )
+
+
+def _evidence(table: TableFile, numeric: Sequence[str], conventions: Conventions) -> dict[str, Tally]:
+    """Tallies of as much of a file as it takes to learn its decimal mark."""
+    if conventions.decimal or not numeric or (table.usual_mark and _is_plain(table, numeric)):
+        return {name: Tally() for name in numeric}
+    tallies = {name: Tally() for name in table.names}
+    for piece in table.pieces:
+        _add(tallies, piece, conventions)
+        if file_marks(tallies) or (
+            table.usual_mark and not any("unsure" in tallies[n].examples for n in numeric)
+        ):
+            break
+    return tallies
+
+
+def _is_plain(table: TableFile, numeric: Sequence[str]) -> bool:
+    """The usual case, told at little cost: no cell of the first piece has a decimal comma."""
+    frame = table.pieces[0].read().frame
+    text = [frame[name] for name in frame.columns if frame[name].dtype == pl.String]
+    return not any(column.str.contains(",", literal=True).any() for column in text)
+
+
+def _parts(
+    table: TableFile, rules: Sequence[Conversion], tallies: Mapping[str, Tally], conventions: Conventions
+) -> list[Part]:
+    """The file's parts, under its own decimal marks."""
+    shown, marked = file_marks(tallies), []
+    for rule in rules:
+        if rule.kind in ("number", "whole"):
+            stated = "." if rule.column in table.pointed else conventions.decimal
+            rule = replace(rule, mark=stated or decimal_mark(rule.column, tallies, shown, table))
+        marked.append(rule)
+    if not conventions.decimal and any(rule.mark == "," for rule in marked):
+        warn(f"{table.source}: ',' was read as the decimal mark.")
+    return [Part(piece, tuple(marked)) for piece in table.pieces]

@@ -1,0 +1,157 @@
+"""Formats with types of their own: Parquet, and JSON records."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from minrisk.errors import InputError
+from minrisk.formats.tables import cells as limits
+from minrisk.formats.tables.cells import Cells, TableFile, check_width, column_of
+from minrisk.labels import fold
+
+
+@contextmanager
+def _damage_reported(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{source} is a damaged Parquet file ({cause}). Write or copy it again.") from None
+
+
+@dataclass(frozen=True)
+class ParquetPiece:
+    """A run of rows."""
+
+    path: Path
+    source: str
+    start: int
+    length: int
+
+    def read(self) -> Cells:
+        with _damage_reported(self.source):
+            frame = _scan(self.path).slice(self.start, self.length).collect()
+        return Cells(frame, self.source, range(self.start + 1, self.start + 1 + len(frame)), "row")
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+
+
+def open_parquet(path: Path, source: str) -> TableFile:
+    with _damage_reported(source):
+        names = tuple(_scan(path).collect_schema())
+        check_width(len(names), source)
+        rows = _scan(path).select(pl.len()).collect().item()
+    length = max(limits.PIECE_BYTES // (8 * max(len(names), 1)), 1)
+    pieces = tuple(ParquetPiece(path, source, start, length) for start in range(0, max(rows, 1), length))
+    return TableFile(source, names, pieces, typed=True)
+
+
+@dataclass(frozen=True)
+class JsonPiece:
+    """Records that were decoded once and spooled, with the keys that only other records have."""
+
+    path: Path
+    source: str
+    unit: str
+    names: tuple[str, ...]
+
+    def read(self) -> Cells:
+        *columns, lines = pl.read_ipc(self.path.read_bytes())
+        # Keys first seen in later pieces come last, so a piece's own columns are a prefix of the names.
+        columns += [pl.Series([None] * len(lines), dtype=pl.String)] * (len(self.names) - len(columns))
+        frame = pl.DataFrame([column.alias(name) for column, name in zip(columns, self.names, strict=True)])
+        return Cells(frame, self.source, lines.to_numpy(), self.unit)
+
+
+def open_json(path: Path, scratch: Path, source: str) -> TableFile:
+    """JSON Lines, or one array of records. Keys that differ only in case or spacing are one column."""
+    names: dict[str, int] = {}  # Every spelling of a key -> its column.
+    titles: list[str] = []
+    spools, pointed = [], set()
+    unit, batches = _batches(path, source)
+    for batch in batches:
+        records = [record for _, record in batch]
+        for keys in dict.fromkeys(map(tuple, records)):
+            _admit(keys, names, titles, source)
+        if len(names) > len(titles):
+            records = [{titles[names[key]]: value for key, value in record.items()} for record in records]
+        columns = []
+        for at, title in enumerate(titles):
+            values = [record.get(title) for record in records]
+            sorts = set(map(type, values))
+            if sorts & {list, dict}:
+                values = [json.dumps(value) if isinstance(value, list | dict) else value for value in values]
+            if float in sorts:
+                pointed.add(title)
+            columns.append(column_of(str(at), values))
+        spools.append(scratch.with_suffix(f".{len(spools)}"))
+        pl.DataFrame([*columns, pl.Series("line", [line for line, _ in batch])]).write_ipc(spools[-1])
+    if not titles:
+        raise InputError(f"{source} holds no records. It needs one JSON object for each case.")
+    pieces = tuple(JsonPiece(spool, source, unit, tuple(titles)) for spool in spools)
+    return TableFile(source, tuple(titles), pieces, pointed=frozenset(pointed))
+
+
+def _admit(keys: tuple[str, ...], names: dict[str, int], titles: list[str], source: str) -> None:
+    """Give each new key of a record a column: that of a like key which the record lacks, or its own."""
+    if new := [key for key in keys if key not in names]:
+        check_width(len(titles) + len(new), source)
+        taken = {names[key] for key in keys if key in names}
+        free = {fold(title): at for at, title in enumerate(titles) if at not in taken and len(title) > 1}
+        for key in new:
+            names[key] = free.pop(fold(key), len(titles))
+            if names[key] == len(titles):
+                titles.append(key)
+    if len({names[key] for key in keys}) < len(keys):
+        raise InputError(f"{source} has keys that differ only in case or spacing. Spell each key one way.")
+
+
+_Batch = list[tuple[int, dict[str, Any]]]
+
+
+def _batches(path: Path, source: str) -> tuple[str, Iterator[_Batch]]:
+    with path.open(encoding="utf-8-sig") as stream:
+        if stream.read(4096).lstrip().startswith("["):
+            records = _decode(path.read_text(encoding="utf-8-sig"), source)
+            numbered = [(n, _record(item, f"{source}, record {n}")) for n, item in enumerate(records, 1)]
+            return "record", iter([numbered])
+    return "line", _line_batches(path, source)
+
+
+def _line_batches(path: Path, source: str) -> Iterator[_Batch]:
+    numbers = itertools.count(1)
+    with path.open(encoding="utf-8-sig") as stream:
+        while lines := stream.readlines(limits.PIECE_BYTES // 2):
+            yield [
+                (n, _record(_decode(line, place := f"{source}, line {n}"), place))
+                for line, n in zip(lines, numbers, strict=False)
+                if line.strip()
+            ]
+
+
+def _decode(text: str, place: str) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except msgspec.DecodeError:  # Python writes NaN and Infinity, which only its own reader takes.
+            value = json.loads(text)
+            json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+            return value
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", "it is nested too deeply or holds an impossible value")
+        raise InputError(f"{place} is not JSON: {cause}. Write one whole object on each line.") from None
+
+
+def _record(value: object, place: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f'{place} is not a JSON object. Write each case as {{"column": value, ...}}.')
+    return value

@@ -1,0 +1,141 @@
+"""Workbooks: the choice of a sheet, and its grid as a table."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from minrisk.errors import InputError, MinriskError, TooLargeError, listing, warn
+from minrisk.formats.tables.cells import Cells, TableFile, column_of, spelled
+from minrisk.formats.tables.layout import SAMPLE_ROWS, Hints, Row, find_footer, find_header
+from minrisk.labels import Matcher, fold
+
+MAX_SHEET_CELLS = 50_000_000
+Grid = Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class SheetPiece:
+    """A whole sheet, which cannot be read in parts."""
+
+    cells: Cells
+
+    def read(self) -> Cells:
+        return self.cells
+
+
+def open_sheet(path: Path, source: str, sheet: str | int | None, hints: Hints) -> TableFile:
+    """The table on the named sheet, or on the only one that can be meant."""
+    grids = _load(path, source, sheet)
+    name = _choose(grids, source, hints)
+    grid, source = grids[name], f"{source} (sheet {name!r})"
+    rows = [_row(grid, at) for at in range(len(grid))]
+    header = find_header(rows[:SAMPLE_ROWS], source, hints, unit="row", below=rows[SAMPLE_ROWS:])
+    header.announce()
+    tail = max(header.start, len(rows) - SAMPLE_ROWS)
+    end = tail + find_footer(rows[tail:], len(header.names), source, unit="row")
+    kept = [
+        row.line for row in rows[header.start : end] if any(row.cells) and tuple(row.cells) != header.written
+    ]
+
+    columns, pointed = [], set()
+    for at, title in enumerate(header.names):
+        if title is not None:
+            values = [None if (value := grid[line - 1][at]) == "" else _whole(value) for line in kept]
+            columns.append(column_of(title, values))
+            if float in map(type, values):
+                pointed.add(title)
+    frame = pl.DataFrame(columns)
+    piece = SheetPiece(Cells(frame, source, kept, "row"))
+    return TableFile(source, tuple(frame.columns), (piece,), header.twins, pointed=frozenset(pointed))
+
+
+def _whole(value: object) -> object:
+    """A sheet keeps every number as a float."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _row(grid: Grid, at: int) -> Row:
+    return Row.of(at + 1, [spelled(value) for value in grid[at]])
+
+
+def _load(path: Path, source: str, sheet: str | int | None) -> dict[str, Grid]:
+    """The named sheet, or else every visible one."""
+    try:
+        _check_extent(path, source)
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            names = [
+                about.name
+                for about in book.sheets_metadata
+                if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+            ]
+            if sheet is not None:
+                names = [_named(sheet, book.sheet_names, source)]
+            return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except (MinriskError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in Rust is not an Exception.
+        raise InputError(
+            f"{source} is not a workbook that can be read ({error}). If it is damaged or has a password, "
+            "open it and save it again. If it is a zip archive, unpack it."
+        ) from None
+
+
+def _check_extent(path: Path, source: str) -> None:
+    """Calamine allocates the whole rectangle, so one far-off cell could take all memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            if "worksheets/" not in member:
+                continue
+            columns = rows = 0
+            with archive.open(member) as stream:
+                while block := stream.read(1 << 22):
+                    # Cells with a format but no value end in "/>", and take no room.
+                    found = re.findall(rb'c r="([A-Z]{1,7})(\d{1,10})"[^>/]{0,200}>', block)
+                    for letters in {letters for letters, _ in found}:
+                        columns = max(columns, sum((c - 64) * 26**n for n, c in enumerate(letters[::-1])))
+                    rows = max([rows, *map(int, {digits for _, digits in found})])
+                    if rows * columns > MAX_SHEET_CELLS:
+                        raise TooLargeError(
+                            f"A sheet of {source} spans {rows:,} rows by {columns:,} columns, and the limit "
+                            f"is {MAX_SHEET_CELLS:,} cells. Delete any far-off cells, or save it as CSV."
+                        )
+
+
+def _named(sheet: str | int, names: list[str], source: str) -> str:
+    at = Matcher(names).find(sheet) if isinstance(sheet, str) else None
+    if at is None and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        at = int(sheet) - 1
+    if at is None:
+        raise InputError(f"{source} has no sheet {sheet!r}. Its sheets are {listing(names)}.")
+    return names[at]
+
+
+def _choose(grids: dict[str, Grid], source: str, hints: Hints) -> str:
+    heads = {
+        name: [_row(grid, at) for at in range(min(len(grid), SAMPLE_ROWS))] for name, grid in grids.items()
+    }
+    filled = [name for name, rows in heads.items() if any(row.filled for row in rows)]
+    if not filled:
+        raise InputError(f"{source} is empty. It needs a row of column names, and a row for each case.")
+    if len(filled) == 1:
+        return filled[0]
+    expected = set(map(fold, hints.names))
+
+    def merit(name: str) -> tuple[int, bool]:
+        header = find_header(heads[name], source, hints)
+        is_table = sum(len(row.filled) > 1 for row in heads[name][header.start :]) > 1
+        return len(expected.intersection(map(fold, header.written))), is_table
+
+    merits = {name: merit(name) for name in filled}
+    best = [name for name in filled if merits[name] == max(merits.values())]
+    if len(best) > 1:
+        raise InputError(f"{source} has tables on the sheets {listing(best)}. Choose one with --sheet.")
+    warn(f"{source} has several sheets, and {best[0]!r} was read. Choose another with --sheet.")
+    return best[0]

@@ -1,0 +1,87 @@
+"""Tables that people type by hand, such as losses and prices, as plain text."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from minrisk.errors import InputError, TooLargeError, warn
+from minrisk.formats.tables.cells import PADDING, Cells, TableFile
+from minrisk.formats.tables.conversion import as_text
+from minrisk.formats.tables.inference import decimal_mark
+from minrisk.formats.tables.layout import Hints
+from minrisk.formats.tables.planning import Conventions
+from minrisk.formats.tables.sources import open_tables
+from minrisk.formats.tables.tally import Tally
+
+MAX_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class SmallTable:
+    """Every cell as text without padding, and each row's place in the file."""
+
+    columns: dict[str, list[str]]
+    places: list[str]
+    _file: TableFile
+    _cells: Cells
+    _decimal: str | None
+
+    @property
+    def source(self) -> str:
+        return self._file.source
+
+    def labels(self, name: str) -> list[str]:
+        """A column that must have something in every row."""
+        if "" in (labels := self.columns[name]):
+            raise InputError(f"{self.places[labels.index('')]} has nothing in column {name!r}. Name the row.")
+        return labels
+
+    def decimal_mark(self, numbers: Sequence[tuple[int, str]]) -> str:
+        """The one mark of these numbers, each given with its row."""
+        if self._file.pointed:
+            return "."
+        if self._decimal:
+            return self._decimal
+        frame = pl.DataFrame({"cost": [text for _, text in numbers]}, schema={"cost": pl.String})
+        tally = Tally()
+        tally.add(
+            replace(self._cells, frame=frame, lines=[self._cells.lines[row] for row, _ in numbers]),
+            "cost",
+            (),
+        )
+        mark = decimal_mark("cost", {"cost": tally}, set(), self._file)
+        if mark == ",":
+            warn(f"{self.source}: ',' was read as the decimal mark.")
+        return mark
+
+
+def read_small(
+    path: str | os.PathLike[str],
+    hints: Hints,
+    *,
+    sheet: str | int | None,
+    encoding: str | None,
+    decimal: str | None,
+) -> SmallTable:
+    with open_tables(path, hints, sheet=sheet, encoding=encoding) as (table, *others):
+        if others:
+            raise InputError(f"{path} stands for several files. Name one.")
+        cells = table.pieces[0].read()
+    if len(table.pieces) > 1 or cells.frame.height * cells.frame.width > MAX_CELLS:
+        raise TooLargeError(
+            f"{table.source} passes the limit of {MAX_CELLS:,} cells. Check that it is the right file."
+        )
+    for name in table.twins.values():
+        raise InputError(f"{table.source} has more than one column {name!r}. Keep one.")
+    columns = {
+        column.name: as_text(column, cells)
+        .fill_null("")
+        .str.strip_chars(PADDING)
+        .str.normalize("NFC")
+        .to_list()
+        for column in cells.frame
+    }
+    places = [cells.place(row) for row in range(cells.frame.height)]
+    return SmallTable(columns, places, table, cells, Conventions(decimal).decimal)

@@ -1,0 +1,169 @@
+"""From a path, a folder, a glob or standard input to open tables, telling formats apart by content."""
+
+import glob
+import gzip
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import polars as pl
+
+from minrisk.errors import InputError, hint, listing
+from minrisk.formats.tables.cells import Cells, Piece, TableFile
+from minrisk.formats.tables.delimited import open_delimited
+from minrisk.formats.tables.dialect import as_utf8
+from minrisk.formats.tables.layout import Hints
+from minrisk.formats.tables.records import open_json, open_parquet
+from minrisk.labels import match_names
+
+Source: TypeAlias = str | os.PathLike[str]
+Sources: TypeAlias = Source | Sequence[Source]
+
+_TABLES = re.compile(
+    r"[^._~].*\.(csv|tsv|tab|data|dat|xlsx|xlsm|xls|ods|parquet|pq|jsonl|ndjson)(\.gz)?", re.I
+)
+_PACKED = {b"\x28\xb5\x2f\xfd": "Zstandard", b"\xfd7zXZ": "xz", b"BZh91AY": "bzip2"}
+
+
+@contextmanager
+def open_tables(
+    sources: Sources, hints: Hints, *, sheet: str | int | None = None, encoding: str | None = None
+) -> Iterator[list[TableFile]]:
+    """The tables, whose pieces can be read, in any order and more than once, until the block ends.
+
+    What cannot be read in ranges as it stands (a pipe, gzip, another encoding) is first copied to a
+    temporary folder.
+    """
+    given = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if (
+        not isinstance(given, Sequence)
+        or not given
+        or not all(isinstance(s, str | os.PathLike) for s in given)
+    ):
+        raise InputError(
+            "Name a table: a file, a folder, a glob such as 'past/*.csv', or - for standard input."
+        )
+    paths = [path for source in given for path in _expand(os.fspath(source))]
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as scratch:
+        tables = []
+        for number, path in enumerate(paths):
+            source = "standard input" if path == "-" else path
+            try:
+                local = _unpacked(path, source, Path(scratch, str(number)))
+                tables.append(_open(local, source, Path(scratch, str(number)), hints, sheet, encoding))
+            except OSError as error:
+                spooling = f" while copying it to {scratch} (set TMPDIR)" if error.errno == 28 else ""
+                raise InputError(f"Cannot read {source}: {error.strerror or error}{spooling}.") from None
+        yield [_matched(table, tables[0]) for table in tables]
+
+
+@dataclass(frozen=True)
+class _Renamed:
+    """A piece of a later file, with its columns named and ordered as in the first."""
+
+    piece: Piece
+    names: Mapping[str, str]  # The first file's name -> this file's.
+
+    def read(self) -> Cells:
+        cells = self.piece.read()
+        columns = [cells.frame[theirs].alias(ours) for ours, theirs in self.names.items()]
+        return replace(cells, frame=pl.DataFrame(columns))
+
+
+def _matched(table: TableFile, first: TableFile) -> TableFile:
+    if table.names == first.names:
+        return table
+    found = match_names(first.names, table.names)
+    lacking = [name for name in first.names if name not in found]
+    if odd := lacking or [name for name in table.names if name not in found.values()]:
+        raise InputError(
+            f"{first.source} and {table.source} have different columns: only one has {listing(odd)}. "
+            "Name only the files that belong together."
+        )
+    names = {name: found[name] for name in first.names}
+    return replace(
+        table,
+        names=first.names,
+        pieces=tuple(_Renamed(piece, names) for piece in table.pieces),
+        pointed=frozenset(ours for ours, theirs in names.items() if theirs in table.pointed),
+    )
+
+
+def _expand(source: str) -> list[str]:
+    path = Path(source)
+    if source == "-" or (os.path.lexists(path) and not path.is_dir()):
+        return [source]
+    if source and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        found = [
+            str(file)
+            for file in path.rglob("*")
+            if _TABLES.fullmatch(file.name)
+            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        ]
+        problem = f"The folder {source} holds no CSV, TSV, workbook, Parquet or JSON Lines files."
+    else:
+        found = glob.glob(source, recursive=True)  # noqa: PTH207 (the pattern may be absolute)
+        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        problem = f"There is no file {source}.{hint(path.name, beside[:1000])}"
+    if files := sorted((file for file in found if Path(file).is_file()), key=_natural_order):
+        return files
+    raise InputError(problem)
+
+
+def _natural_order(name: str) -> list[str]:
+    """Puts part-2 before part-10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(4096)
+
+
+def _unpacked(name: str, source: str, scratch: Path) -> Path:
+    """A regular, uncompressed file."""
+    path = Path(name).absolute()
+    if name == "-" or not path.is_file():
+        with (
+            scratch.open("wb") as copy,
+            nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as pipe,
+        ):
+            shutil.copyfileobj(pipe, copy)
+        path = scratch
+    if not _head(path).startswith(b"\x1f\x8b"):
+        return path
+    try:
+        with gzip.open(path) as packed, scratch.with_suffix(".unpacked").open("wb") as copy:
+            shutil.copyfileobj(packed, copy, 1 << 20)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{source} is a damaged gzip file ({error}). Copy or compress it again.") from None
+    return scratch.with_suffix(".unpacked")
+
+
+def _open(
+    path: Path, source: str, scratch: Path, hints: Hints, sheet: str | int | None, encoding: str | None
+) -> TableFile:
+    head = _head(path)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from minrisk.formats.tables.sheets import open_sheet
+
+        return open_sheet(path, source, sheet, hints)
+    if sheet is not None:
+        raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}. Leave out --sheet.")
+    if head.startswith(b"PAR1\x15"):
+        return open_parquet(path, source)
+    for magic, packing in _PACKED.items():
+        if head.startswith(magic):
+            raise InputError(f"{source} is compressed with {packing}. Unpack it, or use gzip.")
+    path = as_utf8(path, scratch.with_suffix(".utf8"), source, encoding)
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', _head(path)):
+        return open_json(path, scratch, source)
+    return open_delimited(path, scratch.with_suffix(".regular"), source, hints)

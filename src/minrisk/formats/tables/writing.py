@@ -1,0 +1,191 @@
+"""Writing a stream of frames as one file, which replaces the old one only when it is whole."""
+
+import gzip
+import io
+import itertools
+import json
+import math
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from minrisk.errors import InputError, TooLargeError
+from minrisk.formats.atomic import replacing
+from minrisk.formats.tables.numbers import parse_numbers
+
+MAX_SHEET_ROWS = 2**20 - 1
+MAX_SHEET_COLUMNS = 2**14
+MAX_SHEET_TEXT = 2**15 - 1
+_FORMULA = r"^[\t\r]|^\s*[-+=@]"
+_SHORT_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
+
+def output_format(path: str | os.PathLike[str]) -> str:
+    """The format that a file's name asks for: "csv", "tsv", "jsonl", "parquet" or "xlsx"."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    form = {
+        ".tsv": "tsv",
+        ".jsonl": "jsonl",
+        ".ndjson": "jsonl",
+        ".parquet": "parquet",
+        ".pq": "parquet",
+        ".xlsx": "xlsx",
+    }.get(suffix, "csv")
+    if suffix in (".xls", ".xlsm", ".ods", ".json", ".toml") or (
+        name.endswith(".gz") and form in ("parquet", "xlsx")
+    ):
+        raise InputError(f"Cannot write a table as {name}. Name it .csv, .tsv, .jsonl, .parquet or .xlsx.")
+    return form
+
+
+def write_table(
+    frames: Iterable[pl.DataFrame],
+    path: str | os.PathLike[str],
+    *,
+    raw: bool = False,
+    numeric: Collection[str] = (),
+) -> None:
+    """Write one or more frames with the same columns. See `write_csv` for `raw` and `numeric`."""
+    form = output_format(path)
+    with replacing(path) as draft:
+        if form == "parquet":
+            _write_parquet(frames, draft)
+        elif form == "xlsx":
+            _write_xlsx(frames, draft)
+        else:
+            packed = Path(path).suffix.lower() == ".gz"
+            with draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, 0) if packed else file as stream:
+                if form == "jsonl":
+                    stream.writelines(frame.write_ndjson().encode() for frame in frames)
+                else:
+                    write_csv(
+                        frames, stream, separator="\t" if form == "tsv" else ",", raw=raw, numeric=numeric
+                    )
+
+
+def write_csv(
+    frames: Iterable[pl.DataFrame],
+    stream: BinaryIO | gzip.GzipFile,
+    *,
+    separator: str = ",",
+    raw: bool = False,
+    numeric: Collection[str] = (),
+) -> None:
+    """Write UTF-8 at full precision.
+
+    Unless `raw`, text that a spreadsheet would run as a formula gets a leading apostrophe. Columns that are
+    known to hold only numbers, listed in `numeric`, need not be searched for it.
+    """
+    for number, frame in enumerate(frames):
+        columns = [flat(column) for column in frame]
+        header = pl.Series(frame.columns)
+        if not raw:
+            columns = [column if column.name in numeric else _defused(column) for column in columns]
+            header = _defused(header)
+        # Through a buffer, so that a closed pipe or a full disk raises Python's own error.
+        buffer = io.BytesIO()
+        if number == 0:
+            header.to_frame().transpose().write_csv(buffer, separator=separator, include_header=False)
+        pl.DataFrame(columns).write_csv(buffer, separator=separator, include_header=False)
+        stream.write(buffer.getbuffer())
+
+
+def flat(column: pl.Series) -> pl.Series:
+    """A column that a cell of text can hold: lists, records, bytes and durations become text."""
+    dtype = column.dtype
+    if dtype.is_nested():
+        texts = [None if cell is None else json.dumps(cell, default=str) for cell in column.to_list()]
+        return pl.Series(column.name, texts, dtype=pl.String)
+    if dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if dtype == pl.Duration:
+        return column.dt.to_string()
+    return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String or not len(rows := column.str.contains(_FORMULA).arg_true()):
+        return column
+    text = column.gather(rows)
+    risky = parse_numbers(text, ".").is_null() & ~text.str.strip_chars().is_in(["-", "--", "+"])
+    rows, text = rows.filter(risky), text.filter(risky)
+    risky = parse_numbers(text, ",").is_null()
+    return column.clone().scatter(rows.filter(risky), "'" + text.filter(risky))
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], draft: Path) -> None:
+    """Polars cannot append to a Parquet file, so the frames are spooled and then streamed into it."""
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as scratch, draft.open("wb") as file:
+        scans = []
+        for number, frame in enumerate(frames):
+            buffer = io.BytesIO()
+            frame.write_parquet(buffer, compression="lz4", statistics=False)
+            Path(scratch, str(number)).write_bytes(buffer.getbuffer())
+            scans.append(pl.scan_parquet(Path(scratch, str(number)), glob=False))
+        try:
+            pl.concat(scans, how="vertical_relaxed").sink_parquet(file, row_group_size=2**17)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).partition("\n")[0]) from None
+
+
+def _write_xlsx(frames: Iterable[pl.DataFrame], draft: Path) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as scratch:
+        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
+        book = xlsxwriter.Workbook(buffer := io.BytesIO(), options)
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        dates = {"date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
+        styles = {kind: book.add_format({"num_format": form}) for kind, form in dates.items()}
+        try:
+            for at, row in enumerate(_sheet_rows(frames)):
+                for column, value in enumerate(row):
+                    if value is not None and value == value:
+                        _write_cell(sheet, at, column, value if at == 0 else _as_number(value), styles)
+            book.close()
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise OSError(str(error)) from None
+        finally:
+            sheet.row_data_fh.close()
+    draft.write_bytes(buffer.getbuffer())
+
+
+def _sheet_rows(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[Any, ...]]:
+    total = 0
+    for number, frame in enumerate(frames):
+        if (total := total + len(frame)) > MAX_SHEET_ROWS or frame.width > MAX_SHEET_COLUMNS:
+            raise TooLargeError(
+                f"A sheet holds at most {MAX_SHEET_ROWS:,} rows of {MAX_SHEET_COLUMNS:,} columns. "
+                "Write CSV or Parquet instead."
+            )
+        header = [tuple(frame.columns)] if number == 0 else []
+        yield from itertools.chain(header, pl.DataFrame([flat(column) for column in frame]).iter_rows())
+
+
+def _as_number(value: Any) -> Any:
+    """Numbers as numbers, but only where a sheet's 15 digits give the same text back."""
+    if isinstance(value, int) and abs(value) >= 10**15:
+        return str(value)
+    if isinstance(value, str) and _SHORT_NUMBER.fullmatch(value) and len(value.lstrip("-")) <= 15:
+        return float(value)
+    return value
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, styles: dict[str, Any]) -> None:
+    if isinstance(value, float) and math.isinf(value):
+        value = str(value)
+    if not isinstance(value, str):
+        sheet.write(row, column, value, styles.get(type(value).__name__))
+    elif len(value) > MAX_SHEET_TEXT:
+        raise TooLargeError(f"A sheet's cell holds at most {MAX_SHEET_TEXT:,} characters. Write CSV instead.")
+    elif value.startswith("<r>"):  # XlsxWriter would take it for markup of its own.
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:])
+    else:
+        sheet.write_string(row, column, value)
