@@ -1,0 +1,60 @@
+"""Finding the slope and offsets under which out-of-fold log-odds mean what they say."""
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.models.base import log_normalised
+from minrisk.models.calibration import Calibration
+
+_LEAST_SLOPE = 1e-4
+
+
+def calibration_of(
+    log_likelihood: Floats, share_observed: Floats, codes: Ints, weights: Floats, log_priors: Floats
+) -> Calibration:
+    """The calibration of least log loss on rows of classes `codes`, by Newton's method.
+
+    A standard normal prior around no correction keeps it finite where the classes never overlap.
+    """
+    usable = np.flatnonzero(np.isfinite(log_likelihood[np.arange(len(codes)), codes]))
+    share, codes, weights = share_observed[usable], codes[usable], weights[usable]
+    # Against the true class's own score, so that what all the classes share cancels before it is squared.
+    scores = log_likelihood[usable] - log_likelihood[usable, codes][:, None]
+    base = np.where(np.isfinite(scores), log_priors, -np.inf)
+    scores = np.where(np.isfinite(scores), scores, 0.0)
+    neutral = np.append(1.0, np.zeros(len(log_priors)))
+
+    def fitted(theta: Floats) -> tuple[float, Floats]:
+        log_posterior = log_normalised(theta[0] * scores + np.outer(share, theta[1:]) + base)
+        loss = -weights @ log_posterior[np.arange(len(codes)), codes] + ((theta - neutral) ** 2).sum() / 2
+        return float(loss), np.exp(log_posterior)
+
+    def newton_step(theta: Floats, posterior: Floats) -> Floats:
+        mean_score = (posterior * scores).sum(axis=1)
+        deviations, pulls = scores - mean_score[:, None], weights * share
+        offset_gradient = pulls @ posterior - np.bincount(codes, pulls, len(log_priors))
+        gradient = np.append(weights @ mean_score, offset_gradient) + theta - neutral
+        hessian = np.eye(len(theta))
+        hessian[0, 0] += weights @ (posterior * deviations**2).sum(axis=1)
+        hessian[0, 1:] = hessian[1:, 0] = pulls @ (posterior * deviations)
+        weighted = posterior * (pulls * share)[:, None]
+        hessian[1:, 1:] += np.diag(weighted.sum(axis=0)) - weighted.T @ posterior
+        if theta[0] <= _LEAST_SLOPE and gradient[0] > 0:  # Scores that tell nothing: fit the offsets alone.
+            return np.append(0.0, np.linalg.solve(hessian[1:, 1:], gradient[1:]))
+        return np.asarray(np.linalg.solve(hessian, gradient))
+
+    theta = neutral * _LEAST_SLOPE  # From here the posteriors are mild, and the curvature can be trusted.
+    loss, posterior = fitted(theta)
+    for _ in range(100):
+        step = newton_step(theta, posterior)
+        for length in 0.5 ** np.arange(30):
+            trial = theta - length * step
+            trial[0] = max(trial[0], _LEAST_SLOPE)
+            if (found := fitted(trial))[0] <= loss:
+                break
+        else:
+            break
+        gain, theta, (loss, posterior) = loss - found[0], trial, found
+        if gain <= 1e-12 * loss:
+            break
+    return Calibration(float(theta[0]), tuple(theta[1:].tolist()))

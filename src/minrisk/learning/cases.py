@@ -1,0 +1,143 @@
+"""Labelled rows in the one form that fitting computes on: a matrix of numbers, and coded categories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.columns import Coded, Column, coded
+from minrisk.errors import InputError
+from minrisk.labels import Label, Name
+from minrisk.learning.chunks import Chunk
+from minrisk.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Rows that each have a label and a weight above zero. Adding two puts one after the other."""
+
+    labels: Coded
+    weights: Floats | None
+    numeric: tuple[Name, ...]
+    numbers: Floats  # (rows, numeric), with NaN for a hole
+    categories: Mapping[Name, Coded]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Any) -> "Cases":
+        weights = None if self.weights is None else self.weights[rows]
+        categories = {name: column[rows] for name, column in self.categories.items()}
+        return Cases(self.labels[rows], weights, self.numeric, self.numbers[rows], categories)
+
+    def __add__(self, other: "Cases") -> "Cases":
+        tabled = {**self.categories, **other.categories}
+        numeric = tuple(name for name in self.numeric if name not in tabled)
+        weighted = self.weights is not None or other.weights is not None
+        return Cases(
+            _joined(self.labels, other.labels),
+            np.concatenate([self.mass, other.mass]) if weighted else None,
+            numeric,
+            np.concatenate([self.matrix(numeric), other.matrix(numeric)]),
+            {name: _joined(self._coded(name), other._coded(name)) for name in tabled},
+        )
+
+    @property
+    def mass(self) -> Floats:
+        """The weights, which are all 1 if none were given."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def matrix(self, names: Sequence[Name]) -> Floats:
+        if tuple(names) == self.numeric:
+            return self.numbers
+        return self.numbers[:, positions(names, self.numeric)]
+
+    def to_rows(self) -> Rows:
+        return Rows({**dict(zip(self.numeric, self.numbers.T, strict=True)), **self.categories}, len(self))
+
+    def compact(self) -> "Cases":
+        """Without the categories that no row has."""
+        return replace(self, categories={name: used(column) for name, column in self.categories.items()})
+
+    def _coded(self, name: Name) -> Coded:
+        """A column of categories. Where it was blank, it had been taken for numbers."""
+        return self.categories[name] if name in self.categories else Coded((), np.full(len(self), -1))
+
+
+def read_cases(chunk: Chunk) -> tuple[Cases, int]:
+    """The rows of a chunk that count, and how many were dropped for having no label."""
+    rows, weights = chunk.rows, chunk.weights
+    labels = _labels(chunk.labels, "the target")
+    counts = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
+    unlabelled = 0
+    if not counts.all():
+        unlabelled = int(np.count_nonzero(labels.codes < 0))
+        rows, labels, weights = (
+            rows.take(counts),
+            labels[counts],
+            None if weights is None else weights[counts],
+        )
+    if labels is chunk.labels or not counts.all() or labels.kind == "boolean":
+        labels = used(labels)
+
+    categories = {}
+    for name in rows.names:
+        if name in chunk.layout.categorical or rows.kind(name) != "number":
+            column = used(_labels(rows.column(name), f"column {name!r}"))
+            if column.values:  # A blank column shows no type, whatever its library says.
+                categories[name] = column
+    numeric = tuple(name for name in rows.names if name not in categories)
+    return Cases(labels, weights, numeric, _matrix(rows, numeric), categories), unlabelled
+
+
+def positions(wanted: Sequence[Label], among: Sequence[Label]) -> Ints:
+    index = {label: position for position, label in enumerate(among)}
+    return np.array([index[label] for label in wanted], dtype=np.intp)
+
+
+def union(first: Sequence[Label], second: Sequence[Label]) -> tuple[Label, ...]:
+    return tuple(dict.fromkeys((*first, *second)))
+
+
+def recoded(column: Coded, values: tuple[Label, ...]) -> Coded:
+    """The column as indices into `values`, which hold all of its own."""
+    if column.values == values[: len(column.values)]:
+        return Coded(values, column.codes, column.kind)
+    return Coded(values, np.append(positions(column.values, values), -1).take(column.codes), column.kind)
+
+
+def used(column: Coded) -> Coded:
+    """The column without the values that no row has."""
+    present = np.zeros(len(column.values) + 1, dtype=bool)
+    present[column.codes] = True
+    if present[:-1].all():
+        return column
+    kept = np.flatnonzero(present[:-1])
+    codes = np.append(present[:-1].cumsum() - 1, -1).take(column.codes)
+    return Coded(tuple(column.values[code] for code in kept.tolist()), codes, column.kind)
+
+
+def _joined(first: Coded, second: Coded) -> Coded:
+    values = union(first.values, second.values)
+    return Coded(values, np.concatenate([first.codes, recoded(second, values).codes]))
+
+
+def _labels(column: Column, where: str) -> Coded:
+    if not isinstance(column, Coded) and column.dtype.kind == "f" and np.isinf(column).any():
+        raise InputError(
+            f"There is an infinite value in {where}. Correct it, or mark it as missing with NaN."
+        )
+    return coded(column)
+
+
+def _matrix(rows: Rows, names: tuple[Name, ...]) -> Floats:
+    """The numbers, not checked: an infinity shows in the moments, which spares a pass."""
+    if rows.array is not None and names == rows.names:
+        return rows.array.astype(np.float64, copy=False)
+    matrix = np.empty((len(names), len(rows)))
+    for index, name in enumerate(names):
+        column = rows.column(name)
+        matrix[index] = rows.numbers(name) if isinstance(column, Coded) else column
+    return matrix.T

@@ -1,0 +1,211 @@
+"""The caller's table, or stream of tables, as chunks of labelled rows."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, spans
+from minrisk.columns import Column, as_column
+from minrisk.errors import InputError, TooLargeError, listing
+from minrisk.labels import Matcher, Name, plain
+from minrisk.learning.options import MOST_COLUMNS, Options
+from minrisk.rows import Rows, as_rows
+
+_PIECE_CELLS = 2**22
+_PIECE_ROWS = 2**18
+_PIECES_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the options and the table's header say about its columns."""
+
+    columns: tuple[Name, ...]  # Those that may become features, in order.
+    unread: frozenset[Name]  # An array's columns that were not wanted, but must keep their places.
+    asked: frozenset[Name]  # Named in `features` or `categorical`, and so never left out on a guess.
+    categorical: frozenset[Name]
+    named: bool  # Whether the table came with names of its own.
+    target: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some rows with their labels and weights. `start` counts the rows before them in the whole input."""
+
+    rows: Rows
+    labels: Column
+    weights: Floats | None
+    layout: Layout
+    start: int = 0
+
+    @classmethod
+    def read(cls, table: Any, target: Any, weights: Any, options: Options, start: int = 0) -> "Chunk":
+        """From any table, with `target` and `weights` as values or a column's name."""
+        rows = as_rows(table)
+        columns = Matcher(rows.names)
+        taken = {
+            role: rows.names[columns.index(value, "columns")]
+            for role, value in (("target", target), ("weights", weights))
+            if _is_name(value)
+        }
+        labels = rows.column(taken["target"]) if "target" in taken else _values(target, "target", len(rows))
+        if weights is not None:
+            given = rows.column(taken["weights"]) if "weights" in taken else weights
+            weights = _checked_weights(_values(given, "weights", len(rows)), start)
+        rows, layout = _laid_out(rows, taken, options)
+        read = [name for name in layout.columns if name not in layout.unread]
+        return cls(_selected(rows, read), labels, weights, layout, start)
+
+    def pieces(self) -> list["Chunk"]:
+        """The same rows in pieces that are small enough to copy."""
+        size = min(_PIECE_CELLS // max(len(self.rows.names), 1), _PIECE_ROWS)
+        return [self._piece(span) for span in spans(len(self.rows), size)] or [self]
+
+    def _piece(self, span: slice) -> "Chunk":
+        weights = None if self.weights is None else self.weights[span]
+        rows, labels = self.rows.take(span), self.labels[span]
+        return replace(self, rows=rows, labels=labels, weights=weights, start=self.start + span.start)
+
+
+def batches(
+    data: Any, target: Any, weights: Any, options: Options, start: int = 0
+) -> Iterator[Sequence[Chunk]]:
+    """Pieces of a table or of a stream, a few at a time. The next table is not asked for until it is needed."""
+    tables = _aligned(data, target, weights) if is_stream(data) else [(data, target, weights)]
+    chunk = None
+    for table, labels, shares in tables:
+        chunk = Chunk.read(table, labels, shares, options, start)
+        start, pieces = start + len(chunk.rows), chunk.pieces()
+        yield from (pieces[span] for span in spans(len(pieces), _PIECES_AT_ONCE))
+    if chunk is None:
+        raise InputError("There are no chunks to fit. If they come from an iterator, it may be used up.")
+
+
+def is_stream(data: Any) -> bool:
+    """Whether this is an iterable of tables, and not itself a table."""
+    if isinstance(data, list | tuple):
+        return bool(data) and _is_table(data[0])
+    sized = hasattr(data, "shape") or isinstance(data, Mapping | str | bytes | range)
+    return isinstance(data, Iterable) and not sized
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return any(np.ndim(column) for column in value.values())
+    return isinstance(value, Rows) or len(getattr(value, "shape", ())) == 2
+
+
+def _is_name(value: Any) -> bool:
+    return type(plain(value)) in (str, int)
+
+
+def _aligned(tables: Iterable[Any], target: Any, weights: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each table of a stream with its own labels and weights."""
+    sides = {"target": _by_chunk(target, "target"), "weights": _by_chunk(weights, "weights")}
+    done = object()
+    for table in tables:
+        values = {role: next(side, done) for role, side in sides.items()}
+        if short := [role for role, value in values.items() if value is done]:
+            raise InputError(
+                f"The chunks of the {short[0]} ran out before those of the rows. Give one for each."
+            )
+        yield table, values["target"], values["weights"]
+    for role, side in sides.items():
+        if not isinstance(side, itertools.repeat) and next(side, done) is not done:
+            raise InputError(f"The {role} has more chunks than the rows have. Give one for each.")
+
+
+def _by_chunk(values: Any, role: str) -> Iterator[Any]:
+    if values is None or _is_name(values):
+        return itertools.repeat(values)
+    if hasattr(values, "shape") or not isinstance(values, Iterable):
+        raise InputError(
+            f"The rows come in chunks, but the {role} does not. "
+            "Name a column of the chunks, or give an iterable with the values of each chunk."
+        )
+    return iter(values)
+
+
+def _values(values: Any, role: str, length: int) -> Column:
+    if values is None:
+        raise InputError(
+            "There is no target. Give the class of each row, or the name of the column of classes."
+        )
+    if getattr(values, "shape", ())[1:] == (1,):
+        table = as_rows(values)
+        values = table.column(table.names[0])
+    column = as_column(values, role)
+    if len(column) != length:
+        raise InputError(
+            f"There are {length:,} rows, but {len(column):,} values of the {role}. Give one for each row."
+        )
+    return column
+
+
+def _checked_weights(column: Column, start: int) -> Floats:
+    weights = Rows({"weights": column}, len(column)).numbers("weights")
+    if (bad := ~(weights >= 0)).any():
+        raise InputError(
+            f"The weight of row {start + bad.argmax()} (counting from 0) is {weights[bad.argmax()]}. "
+            "Give every row a weight from 0 up."
+        )
+    return weights
+
+
+def _laid_out(rows: Rows, taken: Mapping[str, Name], options: Options) -> tuple[Rows, Layout]:
+    """Find the columns that the options name. Text in `features` gives names to those of an array."""
+    named, names = rows.named, [name for name in rows.names if name not in taken.values()]
+    if not named and any(isinstance(name, str) for name in options.features or ()):
+        rows, taken = _renamed(_selected(rows, names), options.features or ()), {}
+        names = list(rows.names)
+    matcher = Matcher(rows.names)
+
+    def found(stated: Iterable[Name]) -> list[Name]:
+        return list(dict.fromkeys(rows.names[matcher.index(name, "columns")] for name in stated))
+
+    features, ignored, categorical = map(found, (options.features or (), options.ignore, options.categorical))
+    for role, name in taken.items():
+        if name in features:
+            raise InputError(f"Column {name!r} is the {role}, so it cannot be a feature. Leave it out.")
+    wanted = dict.fromkeys(names if options.features is None else features)
+    for name in ignored:
+        wanted.pop(name, None)
+    if len(wanted) > MOST_COLUMNS:
+        raise TooLargeError(
+            f"There are {len(wanted):,} columns, and the limit is {MOST_COLUMNS:,}. Choose some with `features`."
+        )
+    columns = tuple(wanted if named else names)
+    if odd := [name for name in columns if type(name) not in (str, int)]:
+        raise InputError(f"{listing(odd)} cannot name a feature. Give the columns text for names.")
+    target = taken.get("target")
+    return rows, Layout(
+        columns,
+        unread=frozenset(columns) - set(wanted),
+        asked=frozenset(features + categorical),
+        categorical=frozenset(categorical),
+        named=named,
+        target=target if isinstance(target, str) else None,
+    )
+
+
+def _selected(rows: Rows, names: Sequence[Name]) -> Rows:
+    """These columns. A run of an array's columns stays one array, which is not copied."""
+    if rows.array is not None and names:
+        first = rows.names.index(names[0])
+        if rows.names[first : first + len(names)] == tuple(names):
+            return Rows.of_array(rows.array[:, first : first + len(names)], names)
+    return rows.select(names)
+
+
+def _renamed(rows: Rows, names: Sequence[Name]) -> Rows:
+    if len(set(names)) != len(names) or len(names) != len(rows.names):
+        raise InputError(
+            f"The array has {len(rows.names)} columns, but `features` is {listing(names)}. "
+            "Give each column its own name, or list the positions of those to use."
+        )
+    if rows.array is not None:
+        return Rows.of_array(rows.array, names)
+    return Rows({new: rows.column(old) for new, old in zip(names, rows.names, strict=True)}, len(rows))

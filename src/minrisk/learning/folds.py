@@ -1,0 +1,69 @@
+"""Holding out parts of the sample in turn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from minrisk.arrays import Flags, Floats
+from minrisk.learning.cases import Cases
+
+FOLDS = 5
+FEWEST_ROWS = 20  # Distinct ones, to hold any out.
+ENOUGH_ROWS = 3000  # Held out, past which another fold adds little.
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """The sample's distinct rows with their summed weights, and the share of each that a fold holds out.
+
+    The rows are sorted, so neither their order, nor their units, nor whether they were repeated or weighted
+    bears on the folds.
+    """
+
+    cases: Cases
+    held: Floats  # (folds, rows); no folds where the rows are too few
+
+    @classmethod
+    def of(cls, sample: Cases, seed: int) -> "Folds":
+        cases, opens_group = _distinct(sample)
+        group, codes, weights = opens_group.cumsum() - 1, cases.labels.codes, cases.mass
+        # Rows that are alike in every feature share a fold, or else each would vouch for its copy. But where
+        # the features have few values, rows that fill a large part of the sample are no copies of each other.
+        group_weights = np.bincount(group, weights)
+        common = (group_weights >= max(FEWEST_ROWS, weights.sum() / FEWEST_ROWS))[group]
+        if len(group_weights) < FEWEST_ROWS and not common.any():
+            return cls(cases, np.zeros((0, len(cases))))
+        shuffled = np.random.default_rng(seed).permutation(len(group_weights))
+        by_class = shuffled[np.argsort(codes[opens_group][shuffled], kind="stable")]
+        fold = (np.argsort(by_class) % FOLDS)[group]
+        held = np.where(common, 1 / FOLDS, fold == np.arange(FOLDS)[:, None])
+        for shares in held:  # No fold may take the whole of a class.
+            shares[(np.bincount(codes, 1 - shares) == 0)[codes]] = 0
+        return cls(cases, held[held.any(axis=1)])
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def splits(self, enough: float = ENOUGH_ROWS) -> Iterator[tuple[Cases, Cases]]:
+        """Rows to fit and rows to test, fold by fold until `enough` have been tested."""
+        tested = 0
+        for shares in self.held:
+            yield self._part(1 - shares), self._part(shares)
+            if (tested := tested + np.count_nonzero(shares)) >= enough:
+                return
+
+    def _part(self, shares: Floats) -> Cases:
+        return replace(self.cases, weights=self.cases.mass * shares)[shares > 0]
+
+
+def _distinct(cases: Cases) -> tuple[Cases, Flags]:
+    """The distinct rows in order, and for each whether its features differ from those of the row before."""
+    numbers = np.nan_to_num(cases.numbers.T, nan=np.inf)
+    keys = np.vstack([cases.labels.codes, *(column.codes for column in cases.categories.values()), numbers])
+    order = np.lexsort(keys)
+    differs = np.ones(keys.shape, dtype=bool)
+    differs[:, 1:] = keys[:, order[1:]] != keys[:, order[:-1]]
+    firsts = np.flatnonzero(differs.any(axis=0))
+    distinct = replace(cases[order[firsts]], weights=np.add.reduceat(cases.mass[order], firsts))
+    return distinct, differs[1:, firsts].any(axis=0)

@@ -1,0 +1,274 @@
+"""From the statistics of the whole input to a model."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, log
+from minrisk.densities.base import BaseDensity
+from minrisk.densities.bernoulli import Bernoulli
+from minrisk.densities.categorical import Categorical
+from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.independent import Independent
+from minrisk.densities.mixture import Mixture
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import Label, Name, fold
+from minrisk.learning import em
+from minrisk.learning.calibrating import calibration_of
+from minrisk.learning.cases import Cases, positions, recoded
+from minrisk.learning.choosing import Choice, as_stated, choose
+from minrisk.learning.components import Components
+from minrisk.learning.covariance import Covariances
+from minrisk.learning.folds import ENOUGH_ROWS, FEWEST_ROWS, Folds
+from minrisk.learning.options import Options
+from minrisk.learning.roles import column_uses, is_flag
+from minrisk.learning.sources import Local, Source
+from minrisk.learning.statistics import Statistics
+from minrisk.learning.tables import smoothed, table_log_likelihood, tables_of
+from minrisk.models.calibration import Calibration
+from minrisk.models.model import Model
+from minrisk.models.novelty import Novelty, novelty_scores
+from minrisk.models.summary import FitSummary
+from minrisk.probabilities import class_priors
+
+_ROWS_A_FEATURE = 100  # For each Gaussian, past which the training rows score like new ones.
+
+
+def model_of(
+    statistics: Statistics, options: Options, kept: Source[Cases] | None = None, *, novelty: bool = True
+) -> Model:
+    """The model of the rows that gave these statistics.
+
+    Parameters
+    ----------
+    kept
+        The rows that `summarise` kept for EM. Without them EM sees only the statistics' sample.
+    novelty
+        Whether to learn the cut for `unusual`, which a model that is only scored can do without.
+    """
+    _check_classes(statistics)
+    classes = _sorted(statistics.classes)
+    shares = statistics.weights[positions(classes, statistics.classes)] / statistics.weights.sum()
+    priors = shares if options.priors is None else class_priors(options.priors, classes)
+    uses = column_uses(statistics)
+    features, numeric, tabled = (
+        tuple(use.name for use in uses if use.role in roles)
+        for roles in (("number", "category", "ignored"), ("number",), ("category",))
+    )
+    learner = _Learner(statistics.arranged(classes, numeric, tabled), options, kept)
+    densities = learner.densities(learner.whole)
+    plain = features == numeric != ()
+    model = Model(
+        {label: d.parts[numeric] if plain else d for label, d in zip(classes, densities, strict=True)},
+        priors=priors,
+        features=features,
+    )
+    choice = learner.choice
+    summary = FitSummary(
+        rows=statistics.rows,
+        columns=uses,
+        covariance=choice.recipe.structure,
+        pooling=choice.recipe.pooling,
+        shrinkage=choice.recipe.shrinkage,
+        components=int(np.bincount(learner.whole.gaussians.owner).max()) if learner.whole.gaussians else 1,
+        chosen=options.left_to_choose if numeric else (),
+        brier=choice.brier,
+        target=statistics.layout.target,
+    )
+    return model._with(
+        calibration=learner.calibration() if options.calibrate and (numeric or tabled) else None,
+        novelty=learner.novelty(densities) if novelty and (numeric or tabled) else None,
+        summary=summary,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    gaussians: Components | None
+    tables: Mapping[Name, Floats]
+
+
+class _Learner:
+    """The steps of one fit, each done when it is first needed. The statistics hold only modelled columns."""
+
+    def __init__(self, statistics: Statistics, options: Options, kept: Source[Cases] | None) -> None:
+        self.statistics, self.options, self.kept = statistics, options, kept
+        self.values = {name: _sorted(tally.values) for name, tally in statistics.tallies.items()}
+        self._held_out: list[tuple[_Fit, Cases]] = []
+
+    @cached_property
+    def sample(self) -> Cases:
+        """The sampled rows, weighted so that each class weighs what it does in the whole input."""
+        statistics, cases = self.statistics, self.statistics.sample.cases
+        labels = recoded(cases.labels, statistics.classes)
+        weights = cases.mass
+        if len(cases) < statistics.rows:
+            weights = weights * (statistics.weights / np.bincount(labels.codes, weights))[labels.codes]
+        categories = {name: recoded(cases.categories[name], values) for name, values in self.values.items()}
+        return Cases(labels, weights, statistics.numeric, cases.matrix(statistics.numeric), categories)
+
+    @cached_property
+    def folds(self) -> Folds:
+        return Folds.of(self.sample, self.options.seed)
+
+    @cached_property
+    def block(self) -> em.Block:
+        s, observed = self.statistics, self.statistics.observed
+        kept = self.kept or Local([[self.sample[np.isnan(self.sample.numbers).any(axis=1)]]])
+        overall, unbiased = observed.total(), self.options.unbiased
+        return em.Block(
+            s.classes, s.numeric, s.complete, observed, s.weights, s.incomplete, kept, overall, unbiased
+        )
+
+    @cached_property
+    def choice(self) -> Choice:
+        if self.statistics.numeric and self.options.left_to_choose:
+            return choose(self.block, self.folds, self.options)
+        return as_stated(self.options)
+
+    @cached_property
+    def whole(self) -> _Fit:
+        tables = {}
+        for name, tally in self.statistics.tallies.items():
+            tables[name] = smoothed(
+                tally.counts[:, positions(self.values[name], tally.values)], self.options.smoothing
+            )
+        if not self.statistics.numeric:
+            return _Fit(None, tables)
+        estimate = self._estimate()
+        gaussians, covariances = estimate.cooked(self.choice.recipe)
+        _announce(estimate, covariances, self.choice)
+        return _Fit(gaussians, tables)
+
+    def _estimate(self) -> em.Estimate:
+        recipe, components = self.choice.recipe, self.choice.components
+        if components == 1:
+            return em.one_each(self.block, recipe)
+        estimate = em.mixtures(self.block, self.folds.cases, recipe, components, self.options.seed)
+        if self.kept is None or len(self.sample) == self.statistics.rows:
+            return estimate
+        return em.refined(estimate, self.block, recipe)
+
+    def held_out(self, enough: float) -> Iterator[tuple[_Fit, Cases]]:
+        """Fits to parts of the sample, each with rows that it has not seen."""
+        for number, (train, test) in enumerate(self.folds.splits(enough)):
+            if number == len(self._held_out):
+                gaussians = None
+                if self.statistics.numeric:
+                    estimate = self.choice.estimated(self.block, train, self.options.seed)
+                    gaussians = estimate.cooked(self.choice.recipe)[0]
+                self._held_out.append((_Fit(gaussians, tables_of(train, self.options.smoothing)), test))
+            yield self._held_out[number]
+
+    def calibration(self) -> Calibration | None:
+        if not len(self.folds):
+            warn(f"The model is not calibrated: holding rows out takes {FEWEST_ROWS} distinct ones or more.")
+            return None
+        columns = []
+        for fit, test in self.held_out(np.inf):
+            log_likelihood = table_log_likelihood(fit.tables, test)
+            if fit.gaussians is not None:
+                log_likelihood += fit.gaussians.log_likelihood(test.numbers)
+            observed = [
+                *~np.isnan(test.numbers.T),
+                *(column.codes >= 0 for column in test.categories.values()),
+            ]
+            columns.append((log_likelihood, np.mean(observed, axis=0), test.labels.codes, test.mass))
+        log_likelihood, share, codes, weights = map(np.concatenate, zip(*columns, strict=True))
+        return calibration_of(log_likelihood, share, codes, weights, log(self.statistics.weights))
+
+    def novelty(self, densities: list[Independent]) -> Novelty:
+        """A fit flatters its own rows, so they are scored out of fold unless they are plenty."""
+        rows, gaussians = self.statistics.rows, len(densities) * self.choice.components
+        width = max([len(self.statistics.numeric), *map(len, self.values.values())])
+        plenty = rows > 2 * len(self.sample) or rows >= _ROWS_A_FEATURE * gaussians * width
+        scored = [(densities, self.sample)]
+        if not plenty and len(self.folds):
+            scored = [(self.densities(fit), test) for fit, test in self.held_out(ENOUGH_ROWS)]
+        scores = [novelty_scores(each, test.to_rows()).min(axis=1) for each, test in scored]
+        return Novelty.of(np.concatenate(scores), np.concatenate([test.mass for _, test in scored]))
+
+    def densities(self, fit: _Fit) -> list[Independent]:
+        flags = tuple(name for name, values in self.values.items() if is_flag(values))
+        found = []
+        for label in range(len(self.statistics.classes)):
+            parts: dict[Any, BaseDensity] = {}
+            if fit.gaussians is not None:
+                parts[self.statistics.numeric] = _gaussian_block(fit.gaussians, label)
+            if flags:
+                parts[flags] = Bernoulli([fit.tables[name][label, 1] for name in flags])
+            for name, values in self.values.items():
+                if not is_flag(values):
+                    parts[name] = Categorical(
+                        dict(zip(values, fit.tables[name][label].tolist(), strict=True))
+                    )
+            found.append(Independent(parts))
+        return found
+
+
+def _gaussian_block(components: Components, label: int) -> BaseDensity:
+    own = np.flatnonzero(components.owner == label)
+    gaussians = [Gaussian(components.mean[i], covariance=components.covariance[i]) for i in own]
+    return gaussians[0] if len(own) == 1 else Mixture(gaussians, components.share[own])
+
+
+def _sorted(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Numbers, then text. Chunks may have given whole numbers as ints and the rest as floats."""
+    found = list(labels)
+    if float in set(map(type, found)):
+        found = [float(label) if type(label) is int else label for label in found]
+    return tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
+
+
+def _check_classes(statistics: Statistics) -> None:
+    classes = statistics.classes
+    if not classes:
+        raise InputError(
+            "There are no rows with a label and a weight above zero, so there is nothing to fit."
+        )
+    if len(classes) == 1:
+        raise InputError(
+            f"The rows have only one class, {classes[0]!r}, so there is nothing to tell apart. "
+            "Give rows of two or more classes, or check that the target is the right column."
+        )
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
+    if fractions and len(classes) > max(FEWEST_ROWS, statistics.rows / 2):
+        raise InputError(
+            f"The target has {len(classes):,} different values in {statistics.rows:,} rows, such as "
+            f"{listing(classes[:3])}, so it looks like a continuous measurement. Cut it into a few bands."
+        )
+    if count := statistics.unlabelled:
+        warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.")
+    spellings: dict[str, list[Label]] = {}
+    for label in classes:
+        spellings.setdefault(fold(label), []).append(label)
+    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
+        warn(f"The classes {listing(alike)} differ only in case or spacing, and were kept apart.")
+
+
+def _announce(estimate: em.Estimate, covariances: Covariances, choice: Choice) -> None:
+    """Say what the fit had to make up."""
+    block = estimate.block
+    classes, names = np.array(block.classes, dtype=object), np.array(block.names, dtype=object)
+    if covariances.borrowed.any():
+        warn(
+            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in some "
+            "directions, and borrows a share of the pooled spread there. More rows or `shrinkage` would help."
+        )
+    if covariances.floored.any():
+        warn(
+            f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone or "
+            "in some combination. Every class was given the same small variance there."
+        )
+    if (unseen := block.observed.count == 0).any():
+        warn(
+            f"Class {listing(classes[unseen.any(axis=1)])} has no value in column "
+            f"{listing(names[unseen.any(axis=0)])}, and takes that of all rows there."
+        )
+    if choice.components == 1 and estimate.change > 1e-3:
+        warn("So many values are missing that EM had not settled when it stopped. `shrinkage` would help.")
+    if choice.brier is None and (short := np.bincount(estimate.owner) < choice.components).any():
+        warn(f"Class {listing(classes[short])} has too few distinct rows for {choice.components} components.")

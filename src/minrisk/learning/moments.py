@@ -1,0 +1,131 @@
+"""Weights, means and centred sums of products by group: the statistics of Gaussians, in a form that merges."""
+
+import functools
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints, spans
+from minrisk.kernels.threads import in_parallel
+
+_BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The moments of several groups of rows. Adding two gives those of their rows together.
+
+    A column that is constant in a group has exactly that mean and no scatter, however it was added up.
+    """
+
+    count: Floats  # (groups...,): the total weight
+    mean: Floats  # (groups..., features); zero for an empty group
+    scatter: Floats  # (groups..., features, features): Σ w (x − mean)(x − mean)ᵀ
+
+    @classmethod
+    def empty(cls, groups: tuple[int, ...], d: int) -> "Moments":
+        return cls(np.zeros(groups), np.zeros((*groups, d)), np.zeros((*groups, d, d)))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        # The pairwise update of Chan, Golub and LeVeque, which never forms a raw sum of squares.
+        count = self.count + other.count
+        share = ratio(other.count, count)
+        step = other.mean - self.mean
+        spread = np.sqrt(self.count * share)[..., None] * step
+        scatter = self.scatter + other.scatter + spread[..., :, None] * spread[..., None, :]
+        return Moments(count, self.mean + share[..., None] * step, scatter)
+
+    def __getitem__(self, groups: slice | Ints | tuple[slice, Ints]) -> "Moments":
+        return Moments(self.count[groups], self.mean[groups], self.scatter[groups])
+
+    def total(self) -> "Moments":
+        """The moments with the first axis of groups merged."""
+        heaviest = np.take_along_axis(self.mean, self.count.argmax(axis=0)[None, ..., None], axis=0)
+        count, steps = self.count.sum(axis=0), self.mean - heaviest
+        step = (ratio(self.count, count)[..., None] * steps).sum(axis=0)
+        spread = np.sqrt(self.count)[..., None] * (steps - step)
+        between = np.moveaxis(spread, 0, -1) @ np.moveaxis(spread, 0, -2)
+        return Moments(count, heaviest[0] + step, self.scatter.sum(axis=0) + between)
+
+    def select(self, features: Ints) -> "Moments":
+        return Moments(self.count, self.mean[:, features], self.scatter[:, features[:, None], features])
+
+    def by_feature(self) -> "Moments":
+        """Each feature as a group of its own, on a new last axis of groups."""
+        count = np.broadcast_to(self.count[..., None], self.mean.shape)
+        return Moments(count, self.mean[..., None], diagonal(self.scatter)[..., None, None])
+
+    def placed(self, at: Ints, groups: int) -> "Moments":
+        """These groups at the positions `at` among so many, the rest being empty."""
+        wider = Moments.empty((groups, *self.count.shape[1:]), self.mean.shape[-1])
+        wider.count[at], wider.mean[at], wider.scatter[at] = self.count, self.mean, self.scatter
+        return wider
+
+    @property
+    def variance(self) -> Floats:
+        """(groups..., features), with zero where the values differ only by their rounding."""
+        variance = ratio(diagonal(self.scatter), self.count[..., None])
+        return np.where(np.sqrt(variance) <= np.spacing(np.abs(self.mean)), 0.0, variance)
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """The quotient, for a numerator that is zero wherever the denominator is."""
+    return numerator / np.where(denominator > 0, denominator, 1.0)
+
+
+def diagonal(matrices: Floats) -> Floats:
+    return matrices.diagonal(axis1=-2, axis2=-1)
+
+
+def members(codes: Ints, groups: int) -> list[Ints]:
+    """The rows of each group."""
+    # NumPy sorts 16-bit integers by radix, in linear time.
+    order = np.argsort(codes.astype(np.int16) if groups < 2**15 else codes, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=groups))[:-1])
+
+
+def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
+    """The moments of the rows of x (rows, features) by their codes. NaN and infinity pass into the result."""
+    n, d = x.shape
+    # A block has rows enough that merging its moments costs little beside finding them.
+    blocks = list(spans(n, max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)))
+
+    def of_block(rows: slice) -> Moments:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return plain_moments(x[rows], codes[rows], groups, None if weights is None else weights[rows])
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        return functools.reduce(operator.add, in_parallel(of_block, blocks) or [Moments.empty((groups,), d)])
+
+
+def plain_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
+    found = Moments.empty((groups,), x.shape[1])
+    for group, rows in enumerate(members(codes, groups)):
+        if len(rows):
+            w = np.ones(len(rows)) if weights is None else weights[rows]
+            centred = x[rows]
+            centred -= x[rows[0]]
+            step = w @ centred / w.sum()
+            centred -= step
+            if weights is not None:
+                centred *= np.sqrt(w)[:, None]
+            found.count[group], found.mean[group] = w.sum(), x[rows[0]] + step
+            found.scatter[group] = centred.T @ centred
+    return found
+
+
+def observed_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
+    """The moments of each feature alone, over the rows where it was observed: groups of (groups, features)."""
+    found = Moments.empty((groups, x.shape[1]), 1)
+    for group, rows in enumerate(members(codes, groups)):
+        if len(rows):
+            values = x[rows]
+            seen = ~np.isnan(values)
+            w = seen * (1.0 if weights is None else weights[rows, None])
+            origin = np.nan_to_num(np.fmax.reduce(values))
+            centred = np.where(seen, values - origin, 0.0)
+            step = ratio((w * centred).sum(axis=0), w.sum(axis=0))
+            found.count[group], found.mean[group, :, 0] = w.sum(axis=0), origin + step
+            found.scatter[group, :, 0, 0] = (w * (centred - step) ** 2).sum(axis=0)
+    return found

@@ -1,0 +1,189 @@
+"""What each column is taken for: a number, a category, or nothing that bears on the class."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import Label, Name
+from minrisk.learning.moments import ratio
+from minrisk.learning.statistics import Statistics, Tally
+from minrisk.models.summary import ColumnUse
+
+_MANY = 20  # Distinct values. Among fewer, a pattern may be chance.
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|\d\d?[- ./]+{_MONTH}[- ,/]+\d\d(\d\d)?|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}"
+)
+_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?"
+_DATE = re.compile(rf"([a-z]{{3,9}},? )?({_DAY})([t, ]+{_TIME})?|{_TIME}", re.IGNORECASE)
+_COUNTER_NAME = re.compile(
+    r"|index|(.*[ _.-])?id|.*[a-z](?-i:I[Dd])|row([ _.]?(names?|num(ber)?|no|id))?|no\.?|#|unnamed.*", re.I
+)
+
+
+def column_uses(statistics: Statistics) -> tuple[ColumnUse, ...]:
+    """The use of every column, with one warning for each kind of guess."""
+    layout = statistics.layout
+    uses = {name: ColumnUse(name, "ignored", "not asked for") for name in layout.unread}
+    uses |= {use.name: use for use in (*_number_uses(statistics), *_category_uses(statistics))}
+    ordered = [uses[name] for name in layout.columns]
+    guessed = [use for use in ordered if use.name not in layout.unread]
+    _announce("Left out", "left out", guessed, "To use a column all the same, name it in `features`.")
+    _announce("Ignored", "ignored", guessed, "Such a column bears on no decision.")
+    if layout.named:
+        return tuple(ordered)
+    # An array's columns are known by their places, so each must keep its own.
+    return tuple(ColumnUse(u.name, "ignored", u.reason) if u.role == "left out" else u for u in ordered)
+
+
+def _announce(verb: str, role: str, uses: Sequence[ColumnUse], advice: str) -> None:
+    by_reason: dict[str, list[Name]] = {}
+    for use in uses:
+        if use.role == role:
+            by_reason.setdefault(use.reason, []).append(use.name)
+    if by_reason:
+        told = [f"column {listing(names)} ({reason})" for reason, names in by_reason.items()]
+        more = f"; and {len(told) - 12} more" if len(told) > 12 else ""
+        warn(f"{verb} {'; '.join(told[:12])}{more}. {advice}")
+
+
+def _number_uses(statistics: Statistics) -> Iterator[ColumnUse]:
+    names, layout = statistics.numeric, statistics.layout
+    if not statistics.rows or not names:
+        return
+    overall = statistics.observed.total()
+    idle = {}
+    for index, (name, count, variance) in enumerate(zip(names, overall.count, overall.variance, strict=True)):
+        if not variance.item():
+            idle[name] = ColumnUse(name, "ignored", "constant" if count else "empty")
+        elif layout.named and name not in layout.asked and _counts_rows(statistics, index):
+            idle[name] = ColumnUse(name, "left out", "row numbers")
+    yield from idle.values()
+    place = {name: index for index, name in enumerate(names)}
+    varying = [place[name] for name in layout.columns if name in place and name not in idle]
+    originals = _originals(statistics, varying)
+    for index in varying:
+        if index in originals:
+            yield ColumnUse(names[index], "ignored", f"a copy of {names[originals[index]]!r}")
+        else:
+            absent = 1 - overall.count[index] / statistics.weights.sum()
+            yield ColumnUse(names[index], "number", f"{100 * absent:.2g}% missing" if absent > 1e-9 else "")
+
+
+def _counts_rows(statistics: Statistics, index: int) -> bool:
+    """Whether a column holds whole numbers that never repeat, and that its name or their pattern gives away."""
+    values = statistics.sample.cases.matrix(statistics.numeric)[:, index]
+    if not (values == np.round(values)).all() or len(np.unique(values)) < len(values):
+        return False
+    if _COUNTER_NAME.fullmatch(str(statistics.numeric[index]).strip()):
+        return True
+    span = np.ptp(values) + 1
+    if len(values) < _MANY or span > 2 * (statistics.rows + statistics.unlabelled):
+        return False
+    rising = np.diff(values[np.argsort(statistics.sample.positions)]) > 0
+    repeats_expected = len(values) ** 2 / (2 * span)  # Of measurements, by the birthday problem.
+    return bool(rising.mean() > 0.9 or repeats_expected >= 10)
+
+
+def _originals(statistics: Statistics, columns: list[int]) -> dict[int, int]:
+    """For each column that repeats an earlier one, in any unit and from any origin, that earlier one."""
+    x = statistics.sample.cases.matrix(statistics.numeric)
+    observed, whole = statistics.observed, statistics.complete.total()
+    overall = observed.total()
+    mean, sd = overall.mean[:, 0], np.sqrt(overall.variance[:, 0])
+    # Copies have the same size along any direction, so sorting by one brings them together.
+    direction = np.sin(np.arange(len(x)) ** 2.0) / np.sqrt(len(x))
+    sizes = np.abs(ratio(direction @ np.nan_to_num(x - mean, copy=False), sd))
+    rounding = ratio(4 * np.spacing(np.abs(mean) + sd), sd)
+
+    def copies(a: int, b: int) -> bool:
+        slack = 1e-9 + 10 * (rounding[a] + rounding[b])
+        za, zb = (x[:, a] - mean[a]) / sd[a], (x[:, b] - mean[b]) / sd[b]
+        in_sample = any(np.allclose(za, sign * zb, 1e-9, min(slack, 1e-4), True) for sign in (1, -1))
+        s = whole.scatter
+        in_all = abs(s[a, b]) >= (1 - 1e-11 - slack**2) * np.sqrt(s[a, a]) * np.sqrt(s[b, b])
+        return in_sample and in_all and np.allclose(observed.count[:, a], observed.count[:, b], 1e-12, 0)
+
+    originals: dict[int, int] = {}
+    order = sorted(columns, key=lambda column: sizes[column])
+    gaps = np.diff(sizes[order]) > 1e-8 + 20 * (rounding[order][1:] + rounding[order][:-1])
+    for alike in np.split(np.array(order), np.flatnonzero(gaps) + 1):
+        distinct: list[int] = []
+        for column in sorted(alike.tolist(), key=columns.index) if len(alike) > 1 else ():
+            if (first := next((other for other in distinct if copies(other, column)), None)) is None:
+                distinct.append(column)
+            else:
+                originals[column] = first
+    return originals
+
+
+def _category_uses(statistics: Statistics) -> Iterator[ColumnUse]:
+    seen: dict[tuple[object, ...], Name] = {}
+    for name in statistics.layout.columns:
+        if (tally := statistics.tallies.get(name)) is None:
+            continue
+        if name not in statistics.layout.asked and (reason := _no_category(name, tally)):
+            yield ColumnUse(name, "left out", reason)
+        elif len(tally.values) == 1:
+            yield ColumnUse(name, "ignored", "constant")
+        elif (first := seen.setdefault(_contents(statistics, name), name)) != name:
+            yield ColumnUse(name, "ignored", f"a copy of {first!r}")
+        else:
+            yield ColumnUse(name, "category", "yes or no" if is_flag(tally.values) else _size(tally))
+
+
+def is_flag(values: Sequence[Label]) -> bool:
+    return all(isinstance(value, bool) for value in values)
+
+
+def _size(tally: Tally) -> str:
+    return f"{len(tally.values):,} values"
+
+
+def _contents(statistics: Statistics, name: Name) -> tuple[object, ...]:
+    """What two columns share if one is a copy: the sampled rows, and the counts over all rows."""
+    tally, column = statistics.tallies[name], statistics.sample.cases.categories[name]
+    counts = frozenset(zip(tally.values, map(bytes, np.ascontiguousarray(tally.counts.T)), strict=True))
+    return counts, tuple(np.array([*column.values, None], dtype=object)[column.codes])
+
+
+def _no_category(name: Name, tally: Tally) -> str:
+    """Why a column of labels should not be taken for categories unasked, if it should not."""
+    if tally.overflowed:
+        return "too many different values"
+    if tally.kind == "other":
+        return "dates, times or other objects"
+    texts, weights = [str(value).strip() for value in tally.values], tally.counts.sum(axis=0)
+    if is_flag(tally.values) or len(texts) == 1:
+        return ""
+    if np.mean([len(text) < 50 and bool(_DATE.fullmatch(text)) for text in texts[:200]]) >= 0.9:
+        return "dates or times"
+    _refuse_stray_words(name, texts, weights)
+    many, rows = len(texts) >= _MANY, max(tally.rows, weights.sum())
+    if len(texts) == tally.rows and (many or rows == tally.rows):
+        return "text that never repeats"
+    if many and len(texts) > 0.8 * rows:
+        return "text that hardly repeats"
+    words = np.mean([len(text.split()) for text in texts[:200]])
+    return "free text" if many and words >= 4 and len(texts) > 0.1 * rows else ""
+
+
+def _refuse_stray_words(name: Name, texts: list[str], weights: Floats) -> None:
+    words: list[int] = []
+    for index, text in enumerate(texts):
+        try:
+            float(text)
+        except ValueError:
+            words.append(index)
+            if len(words) > 3:
+                return
+    if words and len(texts) >= _MANY and weights[words].sum() < 0.2 * weights.sum():
+        raise InputError(
+            f"Column {name!r} holds numbers, but also {listing(texts[index] for index in words)}. Correct "
+            "that or mark it as missing; or if the numbers are codes, name the column in `categorical`."
+        )
