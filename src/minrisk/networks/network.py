@@ -1,22 +1,309 @@
-"""A belief network."""
+"""A belief network, and all that can be asked of it."""
 
+import itertools
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from minrisk.arrays import Floats, Seed
+from minrisk.display import Displayed, Table
 from minrisk.errors import InputError
-from minrisk.labels import FrozenMap, Name
-from minrisk.networks.graph import topological_order
+from minrisk.labels import FrozenMap, Label, Name, distinct_labels
+from minrisk.networks import explanations, graph, learning, queries, sampling
+from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
+from minrisk.networks.explanations import Explanation
+from minrisk.networks.model import NetworkModel
 from minrisk.networks.node import Node, check_states, checked
+from minrisk.networks.plan import MAX_MEMORY, Plan, check_memory, marginal_schedules, plan_of
+from minrisk.networks.routes import choose_route
+from minrisk.networks.sampling import Estimate
+from minrisk.networks.schedule import Question, schedule
+from minrisk.networks.structure import Evidence, Likelihoods, Structure, Variables
+from minrisk.probabilities import sample_size
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SHOWN = 40
+_BYTES_AN_ITEM = 200  # Of a dictionary from tuples to floats.
 
 
-class Network:
-    """A directed acyclic graph of discrete variables, each with a table P(variable | parents)."""
+@dataclass(frozen=True, init=False, repr=False)
+class Network(Displayed):
+    """A directed acyclic graph of discrete variables, each with a table P(variable | parents).
 
-    def __init__(self, nodes: Mapping[Name, Node], *, title: str | None = None) -> None:
-        if not nodes:
-            raise InputError("A network needs at least one node.")
-        topological_order({name: node.parents for name, node in nodes.items()})
-        states = {name: node.states for name, node in nodes.items()}
-        for name in nodes:
-            check_states(name, states[name])
-        self.nodes = FrozenMap({name: checked(name, node, states) for name, node in nodes.items()})
-        self.title = title
+    Queries share three arguments. `evidence` is {variable: state}, where None means not observed.
+    `likelihoods` is {variable: {state: weight}}, for a finding that only favours some states. Past
+    `max_memory` bytes a query raises `TooLargeError` before it starts. A query that conditions on
+    findings of probability 0 raises `ImpossibleEvidenceError`.
+
+    Parameters
+    ----------
+    nodes
+        {name: Node}, in any order. Rows within 0.001 of summing to 1 are renormalised.
+
+    Examples
+    --------
+    >>> net = mr.Network({
+    ...     "flu": mr.Node(["yes", "no"], [0.1, 0.9]),
+    ...     "fever": mr.Node(["yes", "no"], [[0.9, 0.1], [0.2, 0.8]], parents=["flu"]),
+    ... })
+    >>> round(net.query("flu", {"fever": "yes"})["yes"], 4)
+    0.3333
+    """
+
+    nodes: Mapping[Name, Node]
+    title: str | None
+
+    def __init__(self, nodes: Mapping[Any, Node], *, title: str | None = None) -> None:
+        if not isinstance(nodes, Mapping) or not nodes:
+            raise InputError("A network needs at least one node. Give them as {name: Node(states, table)}.")
+        named: dict[Any, Node] = dict(zip(distinct_labels(nodes, "nodes"), nodes.values(), strict=True))
+        for name, node in named.items():
+            if not isinstance(node, Node):
+                raise InputError(
+                    f"{name!r} is a {type(node).__name__}, but a network holds only Node(states, table, "
+                    "parents). Choices and utilities belong in an InfluenceDiagram."
+                )
+            check_states(name, node.states)
+        graph.topological_order({name: node.parents for name, node in named.items()})
+        states = {name: node.states for name, node in named.items()}
+        vars(self).update(
+            nodes=FrozenMap((n, checked(n, node, states)) for n, node in named.items()), title=title
+        )
+
+    def query(
+        self,
+        variable: Name,
+        evidence: Evidence | None = None,
+        *,
+        likelihoods: Likelihoods | None = None,
+        max_memory: float = MAX_MEMORY,
+    ) -> dict[Label, float]:
+        """P(variable | evidence), as {state: p}."""
+        structure = self._structure
+        asked = structure.variable(variable)
+        posterior = queries.joint(structure, structure.findings(evidence, likelihoods), [asked], max_memory)
+        return dict(zip(structure.states[asked], posterior.tolist(), strict=True))
+
+    def marginals(
+        self,
+        evidence: Evidence | None = None,
+        *,
+        likelihoods: Likelihoods | None = None,
+        max_memory: float = MAX_MEMORY,
+    ) -> dict[Name, dict[Label, float]]:
+        """{variable: {state: p}} for every variable, at far less than the cost of a query for each."""
+        structure = self._structure
+        found = queries.marginals(structure, structure.findings(evidence, likelihoods), max_memory)
+        return {
+            name: dict(zip(states, posterior, strict=True))
+            for name, states, posterior in zip(structure.names, structure.states, found, strict=True)
+        }
+
+    def joint(
+        self,
+        variables: Variables,
+        evidence: Evidence | None = None,
+        *,
+        likelihoods: Likelihoods | None = None,
+        max_memory: float = MAX_MEMORY,
+    ) -> dict[tuple[Label, ...], float]:
+        """P(variables | evidence), as {tuple of states, in the order of `variables`: p}."""
+        structure = self._structure
+        asked = structure.variables(variables)
+        check_memory(_BYTES_AN_ITEM * math.prod(map(float, structure.shape(asked))), max_memory)
+        posterior = queries.joint(structure, structure.findings(evidence, likelihoods), asked, max_memory)
+        combinations = itertools.product(*(structure.states[variable] for variable in asked))
+        return dict(zip(combinations, posterior.ravel().tolist(), strict=True))
+
+    def probability(
+        self, evidence: Evidence, *, likelihoods: Likelihoods | None = None, max_memory: float = MAX_MEMORY
+    ) -> float:
+        """The probability of a full or partial assignment: 0 if it is impossible."""
+        return float(np.exp(self.log_probability(evidence, likelihoods=likelihoods, max_memory=max_memory)))
+
+    def log_probability(
+        self, evidence: Evidence, *, likelihoods: Likelihoods | None = None, max_memory: float = MAX_MEMORY
+    ) -> float:
+        """The logarithm of `probability`. It is finite unless the assignment is impossible."""
+        findings = self._structure.findings(evidence, likelihoods)
+        return queries.log_probability(self._structure, findings, max_memory)
+
+    def most_probable(
+        self,
+        evidence: Evidence | None = None,
+        variables: Variables | None = None,
+        *,
+        top: int = 1,
+        likelihoods: Likelihoods | None = None,
+        max_memory: float = MAX_MEMORY,
+    ) -> list[Explanation]:
+        """The `top` likeliest joint states, best first, of which none is impossible.
+
+        They cover every unobserved variable, or else `variables` with the rest summed out.
+        """
+        structure = self._structure
+        findings = structure.findings(evidence, likelihoods)
+        asked = self._explained(evidence, variables)
+        return explanations.most_probable(structure, findings, asked, _count(top, "top"), max_memory)
+
+    def plan(
+        self,
+        evidence: Evidence | None = None,
+        variables: Variables | None = None,
+        *,
+        most_probable: bool = False,
+        likelihoods: Likelihoods | None = None,
+        max_memory: float = MAX_MEMORY,
+    ) -> Plan:
+        """What a query would cost, without running it, and however large it is.
+
+        The query is `marginals`; or `query` or `joint` if there are `variables`; or `most_probable`.
+        """
+        structure = self._structure
+        findings = structure.findings(evidence, likelihoods)
+        if most_probable:
+            passes = [
+                explanations.tracing_schedule(structure, findings, self._explained(evidence, variables))
+            ]
+        elif variables is None:
+            passes = marginal_schedules(structure, findings, max_memory)
+        else:
+            passes = [schedule(structure, findings, Question(kept=structure.variables(variables)))]
+        return plan_of(structure, passes)
+
+    def estimate(
+        self,
+        evidence: Evidence | None = None,
+        variables: Variables | None = None,
+        *,
+        likelihoods: Likelihoods | None = None,
+        samples: int = 100_000,
+        seed: Seed = 0,
+    ) -> Estimate:
+        """Marginals by likelihood weighting, with their errors, for networks too large to be exact."""
+        structure = self._structure
+        findings, asked = structure.findings(evidence, likelihoods), structure.variables(variables)
+        return sampling.estimate(
+            structure, findings, asked, _count(samples, "samples"), np.random.default_rng(seed)
+        )
+
+    def posteriors(
+        self, table: Any, variables: Variables | None = None, *, max_memory: float = MAX_MEMORY
+    ) -> dict[Name, Floats]:
+        """{variable: array (rows, states)} for a table of cases, each with findings of its own.
+
+        The table is a frame, or a mapping of columns, of state labels. A blank cell, or a variable with no
+        column, is unobserved. A row that is impossible gets NaN. By default every variable is answered.
+        """
+        structure = self._structure
+        asked = structure.variables(variables)
+        cases = coded_cases(structure, find_columns(table, structure.names), structure.names)
+        question = Question(kept=asked) if len(asked) == 1 else Question(wanted=asked)
+        found = choose_route(structure, cases, question, max_memory)(structure, cases).posteriors
+        blocks = np.split(found, np.cumsum(structure.shape(asked)))
+        return {structure.names[variable]: block.T for variable, block in zip(asked, blocks, strict=False)}
+
+    def model(self, variable: Name, *, max_memory: float = MAX_MEMORY) -> NetworkModel:
+        """A model whose classes are this variable's states, and whose features are all the others."""
+        return NetworkModel(self, variable, max_memory=max_memory)
+
+    def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
+        """Draw n cases: a Polars frame with a column of state labels for each variable."""
+        structure = self._structure
+        codes = sampling.sample_codes(
+            structure, structure.nothing, sample_size(n), np.random.default_rng(seed)
+        )
+        frame: pl.DataFrame = labelled_rows(structure, codes).to_frame()
+        return frame
+
+    def fit(
+        self,
+        cases: Any,
+        *,
+        smoothing: float | None = None,
+        prior_weight: float = 0.0,
+        weights: Any = None,
+        max_passes: int = 200,
+        tolerance: float = 1e-6,
+        seed: Seed = 0,
+        max_memory: float = MAX_MEMORY,
+    ) -> "Network":
+        """A network with the same graph, and tables learned from a table of cases.
+
+        Complete cases are counted. With blank cells or hidden variables, EM starts from the present tables.
+
+        Parameters
+        ----------
+        smoothing
+            Imagined cases added to every entry of every table: by default 1, or 0 with a `prior_weight`.
+        prior_weight
+            Imagined cases added to each row of each table, shared out as that row is at present.
+        weights
+            A number for each case, or the name of a column of them.
+        max_passes, tolerance
+            EM stops when a pass gains less than `tolerance` in log-likelihood a case, prior included.
+        seed
+            For the starting guess, where nothing tells a hidden variable's states apart.
+        """
+        imagined = float(not prior_weight) if smoothing is None else smoothing
+        settings = learning.Settings(
+            imagined, prior_weight, _count(max_passes, "max_passes"), tolerance, max_memory
+        )
+        observed, amounts = learning.weighted_cases(self._structure, cases, weights)
+        found = learning.learned(self._structure, observed, amounts, settings, np.random.default_rng(seed))
+        nodes = {
+            name: replace(node, table=found.factor(table).table)
+            for table, (name, node) in enumerate(self.nodes.items(), found.n)
+        }
+        return Network(nodes, title=self.title)
+
+    def d_separated(self, a: Variables, b: Variables, given: Variables = ()) -> bool:
+        """Whether the graph alone makes the variables `a` independent of `b` once `given` are observed."""
+        first, second, observed = (set(self._structure.variables(names)) for names in (a, b, given))
+        return second.isdisjoint(graph.d_connected(self._structure.parents, first - observed, observed))
+
+    def markov_blanket(self, variable: Name) -> tuple[Name, ...]:
+        """Its parents, children and children's parents: given them, no other variable bears on it."""
+        members = graph.markov_blanket(self._structure.parents, self._structure.variable(variable))
+        return tuple(self._structure.names[member] for member in members)
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return Structure(self.nodes)
+
+    def _explained(self, evidence: Evidence | None, variables: Variables | None) -> tuple[int, ...]:
+        structure = self._structure
+        given = structure.stated(evidence) if variables is None else {}
+        return tuple(variable for variable in structure.variables(variables) if variable not in given)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.nodes.items()), self.title))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"nodes": self.nodes, "title": self.title}
+
+    def _tables(self) -> list[Table]:
+        rows: list[list[object]] = [
+            [name, _few(node.states), _few(node.parents)]
+            for name, node in itertools.islice(self.nodes.items(), _SHOWN)
+        ]
+        if len(self.nodes) > _SHOWN:
+            rows.append([f"… and {len(self.nodes) - _SHOWN} more", "", ""])
+        title = f"{self.title or 'Network'}: {len(self.nodes)} variable{'s' * (len(self.nodes) > 1)}"
+        return [Table(title, ["variable", "states", "parents"], rows)]
+
+
+def _few(labels: tuple[Label, ...]) -> str:
+    return ", ".join(map(str, labels[:6])) + (", …" if len(labels) > 6 else "")
+
+
+def _count(value: Any, name: str) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} is {value!r}. Give a whole number from 1 up.")
+    return int(value)

@@ -88,7 +88,7 @@ class Node:
                [0.5, 0. ]])
         """
         states = as_labels(states, "states")
-        if len(states) != 2 or fold(str(states[0])) in _DENIALS:
+        if len(states) != 2 or is_denial(states[0]):
             raise InputError(
                 f"A noisy-OR node has two states, present and then absent, but these are {listing(states)}. "
                 "List them in that order, in its parents too, or use Node.noisy_max."
@@ -144,6 +144,11 @@ class Node:
 
     def __repr__(self) -> str:
         return f"Node(states={self.states}, parents={self.parents}, table of shape {self.table.shape})"
+
+
+def is_denial(state: Label) -> bool:
+    """Whether a state's name says that something is absent."""
+    return fold(state) in _DENIALS
 
 
 def as_labels(labels: Iterable[Any], what: str) -> tuple[Any, ...]:

@@ -1,0 +1,52 @@
+"""When work has earned compiled code. Importing this does not load Numba.
+
+Loading a kernel costs about a second, which one small job never repays, but many small jobs do.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Tally:
+    """The time that one kind of work would have taken so far in this process without compiled code.
+
+    It adds up estimates, not readings of a clock, so a program takes the same path on every run.
+    """
+
+    patience: float
+    spent: float = 0.0
+
+    def earned(self, seconds: float) -> bool:
+        """Count a job, and say whether to run it compiled."""
+        self.spent += seconds
+        # Most of the price is Numba's own import.
+        return self.spent > (self.patience / 20 if "numba" in sys.modules else self.patience)
+
+
+class TwoSpeed:
+    """A function, and the parts that it calls, written so that either Python or Numba can run them."""
+
+    def __init__(self, function: Callable[..., Any], *parts: Callable[..., Any]) -> None:
+        self._function, self._parts = function, parts
+
+    def __call__(self, *arguments: Any, compiled: bool) -> Any:
+        if compiled:
+            return self._kernel(*arguments)
+        # Python indexes lists several times faster than arrays.
+        return self._function(*(a.tolist() if isinstance(a, np.ndarray) else a for a in arguments))
+
+    @cached_property
+    def _kernel(self) -> Callable[..., Any]:
+        from numba.extending import register_jitable
+
+        from minrisk.kernels.jit import kernel
+
+        for part in self._parts:
+            register_jitable(part)
+        return kernel(self._function)

@@ -1,0 +1,142 @@
+"""A network as a model whose classes are the states of one variable."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import FrozenInstanceError
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints, Seed, log
+from minrisk.display import Table
+from minrisk.errors import InputError, listing
+from minrisk.labels import FrozenMap, Name
+from minrisk.models.base import BaseModel
+from minrisk.networks import queries
+from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
+from minrisk.networks.routes import choose_route
+from minrisk.networks.sampling import sample_codes
+from minrisk.networks.schedule import Question, schedule
+from minrisk.networks.structure import Evidence, Findings, Structure
+from minrisk.probabilities import Priors, class_priors, sample_size
+from minrisk.rows import Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from minrisk.networks.network import Network
+
+
+class NetworkModel(BaseModel):
+    """What `Network.model` gives: it decides, and is scored, like any other model.
+
+    Its likelihood is P(findings | class). A variable with no column is unobserved, and the column of
+    `variable` itself is ignored.
+
+    Attributes
+    ----------
+    network, variable
+        The network, and the name of the variable whose states are the classes.
+    classes, features, priors
+        Those states; all the other variables; and, unless `with_priors` changed them, their marginals.
+    """
+
+    network: "Network"
+    variable: Name
+    _structure: Structure
+    _target: int
+    _log_marginal: Floats
+    _max_memory: float
+
+    def __init__(self, network: "Network", variable: Name, *, max_memory: float) -> None:
+        structure = network._structure
+        target = structure.variable(variable)
+        priors = queries.joint(structure, structure.nothing, [target], max_memory)
+        if not structure.parents[target] and not priors.all():
+            # A root's likelihoods do not depend on its table, so they exist for a class of prior 0 too.
+            values = structure.values.copy()
+            values[structure.span(structure.n + target)] = 1 / len(priors)
+            structure = structure.with_values(values)
+        steps = schedule(structure, structure.nothing, Question(kept=(target,), in_logs=True))
+        vars(self).update(
+            network=network,
+            variable=structure.names[target],
+            classes=structure.states[target],
+            features=structure.names[:target] + structure.names[target + 1 :],
+            priors=FrozenMap(zip(structure.states[target], priors.tolist(), strict=True)),
+            _structure=structure,
+            _target=target,
+            _log_marginal=queries.answer(structure, structure.nothing, steps, max_memory).posteriors[:, 0],
+            _max_memory=max_memory,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def with_priors(self, priors: Priors) -> "NetworkModel":
+        """The same likelihoods under other priors, given by class."""
+        stated = class_priors(priors, self.classes)
+        if never := [
+            c for c, p, m in zip(self.classes, stated, self._log_marginal, strict=True) if p and m == -np.inf
+        ]:
+            raise InputError(
+                f"The network never gives {self.variable!r} the state {listing(never)}, so it has no "
+                "likelihood to weigh. Leave that prior at 0, or change the network's tables."
+            )
+        model = copy.copy(self)
+        vars(model).pop("_log_priors", None)
+        vars(model).update(priors=FrozenMap(zip(self.classes, stated.tolist(), strict=True)))
+        return model
+
+    def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
+        """Draw n cases under the model's priors: a Polars frame of the features, then the variable."""
+        codes = np.array(list(self._codes(n, seed).values()))
+        frame: pl.DataFrame = (
+            labelled_rows(self._structure, codes).select([*self.features, self.variable]).to_frame()
+        )
+        return frame
+
+    def _read(self, rows: Any, extra: Sequence[Name] = ()) -> Rows:
+        return find_columns(rows, self.features, extra, known=[self.variable])
+
+    def _log_likelihood(self, rows: Rows) -> Floats:
+        cases = coded_cases(self._structure, rows, self.features)
+        question = Question(kept=(self._target,), in_logs=True)
+        route = choose_route(self._structure, cases, question, self._max_memory)
+        log_mass, log_posteriors = route(self._structure, cases)
+        log_joint = np.where(log_mass > -np.inf, log_mass + log_posteriors, -np.inf).T
+        return np.asarray(log_joint - self._log_divisor)
+
+    @property
+    def _log_divisor(self) -> Floats:
+        """The log marginal of each class, but 0 for one that cannot occur, whose likelihood stays 0."""
+        return np.where(self._log_marginal > -np.inf, self._log_marginal, 0.0)
+
+    def _findings(self, evidence: Evidence | None) -> dict[Name, int]:
+        """The index of each observed feature's state."""
+        observed = self._structure.findings(evidence).observed
+        return {self._structure.names[v]: code for v, code in observed.items() if v != self._target}
+
+    def _reweighted(self, evidence: Evidence | None) -> Findings:
+        """The findings, and the likelihood on the variable that turns its marginal into the priors."""
+        codes = self._structure.findings(evidence).codes
+        codes[self._target] = self._structure.nothing.codes[self._target]
+        log_ratio = log(list(self.priors.values())) - self._log_divisor
+        if np.allclose(log_ratio[self._log_marginal > -np.inf], 0, atol=1e-13):
+            return Findings(codes)
+        return Findings(codes, {self._target: np.exp(log_ratio - log_ratio.max())[:, None]})
+
+    def _joint(self, variables: Sequence[Name], evidence: Evidence | None) -> Floats:
+        """P(class, variables | evidence), with one axis for the classes and one for each variable."""
+        kept = self._structure.variables([self.variable, *variables])
+        return queries.joint(self._structure, self._reweighted(evidence), kept, self._max_memory)
+
+    def _codes(self, n: int, seed: Seed, evidence: Evidence | None = None) -> dict[Name, Ints]:
+        """n exact samples of every variable given the evidence, as indices of states."""
+        random = np.random.default_rng(seed)
+        codes = sample_codes(self._structure, self._reweighted(evidence), sample_size(n), random)
+        return dict(zip(self._structure.names, codes, strict=True))
+
+    def _tables(self) -> list[Table]:
+        rows = [[str(label), prior] for label, prior in self.priors.items()]
+        return [Table(f"Model of {self.variable!r} from {listing(self.features)}", ["class", "prior"], rows)]

@@ -1,0 +1,107 @@
+"""The three ways through a table of cases, and the choice among them by estimated cost.
+
+A small table goes through NumPy whole. A long one repays a circuit. On a large network each row is
+planned by itself, since its own findings cut away more than one plan for all rows can.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from minrisk.arrays import spans
+from minrisk.kernels.earning import Tally
+from minrisk.kernels.threads import in_parallel, thread_count
+from minrisk.networks.cases import Cases
+from minrisk.networks.elimination import Answer, answer_in_numpy
+from minrisk.networks.plan import PLANNING_WORK, checked_limit
+from minrisk.networks.queries import answer, numpy_seconds
+from minrisk.networks.schedule import Question, Schedule, schedule
+from minrisk.networks.structure import Structure
+
+Route: TypeAlias = Callable[[Structure, Cases], Answer]
+"""It serves any cases with the same columns, and any values that have no new positive entries."""
+
+TABLES = Tally(patience=0.25)
+
+_CIRCUITS_KEPT = 4
+_NUMPY_BYTES = 2**24  # For one chunk of rows.
+# Costs are in the multiplications of a single query.
+_ROW_WORK, _UNROLL_WORK, _FLOW_WORK = 1e5, 100, 0.1
+
+
+def choose_route(
+    structure: Structure, cases: Cases, question: Question, max_memory: float, *, passes: int = 1
+) -> Route:
+    by_row = partial(_row_by_row, question, checked_limit(max_memory))
+    key, rows = (question, cases.variables, max_memory), len(cases) * passes
+    if route := structure.routes.get(key):
+        return route  # type: ignore[no-any-return]
+    if len(cases) <= 1:
+        return by_row
+    steps = schedule(
+        structure, cases.take(slice(1)).as_likelihoods(structure), question, uses=rows * _FLOW_WORK
+    )
+    if steps.memory > max_memory:
+        return by_row
+    if not TABLES.earned(passes * numpy_seconds(steps, len(cases))):
+        return partial(_in_numpy, steps, int(min(_NUMPY_BYTES, max_memory) // steps.memory) or 1)
+    if _circuit_memory(steps) > max_memory or _rows_are_cheaper(structure, cases, steps, rows):
+        return by_row
+
+    from minrisk.networks.circuit import unroll
+    from minrisk.networks.flow import answer_by_circuit
+
+    route = partial(answer_by_circuit, unroll(structure, steps, cases.variables))
+    structure.routes = dict([*structure.routes.items(), (key, route)][-_CIRCUITS_KEPT:])
+    return route
+
+
+def _circuit_memory(steps: Schedule) -> float:
+    """Bytes to unroll it, or for each thread to hold a block of rows."""
+    return max(100 * steps.work, 256 * steps.stored * thread_count())
+
+
+def _rows_are_cheaper(structure: Structure, cases: Cases, steps: Schedule, rows: int) -> bool:
+    # A circuit is kept, so later tables are likely to share the cost of unrolling it.
+    by_circuit = steps.work * (_FLOW_WORK + _UNROLL_WORK / (4 * rows))
+    overhead = _ROW_WORK + PLANNING_WORK * len(steps.sources) / 2
+    if by_circuit < overhead:
+        return False
+    trials = [
+        schedule(structure, cases.row(structure, row), steps.question) for row in (0, len(cases) // 2, -1)
+    ]
+    return overhead + sum(trial.work for trial in trials) / len(trials) < by_circuit
+
+
+def _in_numpy(steps: Schedule, chunk: int, structure: Structure, cases: Cases) -> Answer:
+    found = _unanswered(structure, steps.question, len(cases))
+    for span in spans(len(cases), chunk):
+        findings = cases.take(span).as_likelihoods(structure)
+        found.log_mass[span], found.posteriors[:, span] = answer_in_numpy(structure, findings, steps)
+    return found
+
+
+def _row_by_row(question: Question, max_memory: float, structure: Structure, cases: Cases) -> Answer:
+    found = _unanswered(structure, question, len(cases))
+
+    def answer_within(limit: float, row: int) -> bool:
+        findings = cases.row(structure, row)
+        steps = schedule(structure, findings, question)
+        if fits := steps.memory <= limit or limit == max_memory:
+            log_mass, posteriors = answer(structure, findings, steps, max_memory)
+            found.log_mass[row], found.posteriors[:, row] = log_mass[0], posteriors[:, 0]
+        return fits
+
+    # Threads share the memory. A row that needs more than its share waits, to run alone.
+    done = in_parallel(partial(answer_within, max_memory / thread_count()), range(len(cases)))
+    for row in np.flatnonzero(np.logical_not(done)).tolist():
+        answer_within(max_memory, row)
+    return found
+
+
+def _unanswered(structure: Structure, question: Question, rows: int) -> Answer:
+    entries = len(structure.cells(question.wanted)[0]) or math.prod(structure.shape(question.kept))
+    return Answer(np.empty(rows), np.empty((entries, rows)))

@@ -1,0 +1,160 @@
+"""From a question to the steps that answer it. Every engine follows the same schedule."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.kernels.earning import Tally
+from minrisk.kernels.ordering import KEPT, MAXIMISED, greedy_order
+from minrisk.kernels.pairing import pair_up
+from minrisk.kernels.pruning import prune
+from minrisk.networks.structure import Findings, Structure
+
+SINGLE_CASES = Tally(patience=0.5)
+
+HOPELESS = 1e30  # Entries at which planning stops.
+_BEYOND_LUCK = 1e14  # Entries that no restart will bring within reach.
+_MOST_ATTEMPTS = 32
+_ATTEMPT_WORK = 2000  # An attempt takes about as long as this many multiplications for each factor.
+_PYTHON_SECONDS = 2e-5  # For each factor, in one stage of planning.
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is asked, given some findings.
+
+    Attributes
+    ----------
+    kept
+        Variables whose joint posterior is wanted.
+    wanted
+        Instead, tables for each of whose families it is wanted. That takes a second pass, backward.
+    traced
+        Variables whose states will be chosen by going back over the steps. They go last.
+    in_logs
+        Whether the answer is to be logs that are right however small, the mass of the findings included.
+    """
+
+    kept: tuple[int, ...] = ()
+    wanted: tuple[int, ...] = ()
+    traced: tuple[int, ...] = ()
+    in_logs: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """Factors, numbered: the inputs, then one for each step. The last is the answer.
+
+    A step multiplies a pair of factors, and eliminates the variables that the new one lacks.
+    """
+
+    question: Question
+    order: Ints
+    sources: Ints  # The table from which each input is sliced.
+    pairs: Ints  # (steps, 2)
+    starts: Ints  # Factor i has the scope members[starts[i] : starts[i + 1]].
+    members: Ints
+    entries: Floats  # Of each factor.
+    products: Floats  # The entries of each step's product.
+
+    @cached_property
+    def scopes(self) -> list[tuple[int, ...]]:
+        members = self.members.tolist()
+        return [tuple(members[start:end]) for start, end in itertools.pairwise(self.starts.tolist())]
+
+    def steps(self) -> list[tuple[int, int, int]]:
+        """For each step, the factor that it makes and the two that it takes."""
+        return [(made, *pair) for made, pair in enumerate(self.pairs.tolist(), len(self.sources))]
+
+    def wanted_factors(self) -> set[int]:
+        """The inputs from wanted tables, and every factor into which they go."""
+        wanted = set(np.flatnonzero(np.isin(self.sources, self.question.wanted)).tolist())
+        for made, left, right in self.steps():
+            if left in wanted or right in wanted:
+                wanted.add(made)
+        return wanted
+
+    @property
+    def largest(self) -> float:
+        return float(self.products.max(initial=1))
+
+    @cached_property
+    def work(self) -> float:
+        """Multiplications. A backward pass takes two for each one forward."""
+        return float(self.products.sum()) * (3 if self.question.wanted else 1)
+
+    @cached_property
+    def stored(self) -> float:
+        """The most entries held at once."""
+        made = self.entries[len(self.sources) :]
+        if self.question.wanted or self.question.traced or not len(self.pairs):
+            return float(self.entries.sum()) * (2 if self.question.wanted else 1)
+        used = self.entries[self.pairs].sum(axis=1)
+        return float(self.entries[: len(self.sources)].sum() + (np.cumsum(made - used) + used).max())
+
+    @property
+    def memory(self) -> float:
+        """Bytes for one case, at worst: in logs, summing a product takes two more tables of its size."""
+        return 8 * (self.stored + 3 * self.largest)
+
+
+def schedule(structure: Structure, findings: Findings, question: Question, *, uses: float = 1) -> Schedule:
+    """Prune, order and pair. The more the schedule will be used, the longer the search for a good one."""
+    stages = np.zeros(structure.n, dtype=np.int64)
+    stages[list(question.traced)] = MAXIMISED
+    stages[list(question.kept)] = KEPT
+    sources, starts, members = _relevant(structure, findings, question, stages)
+    order, total = _best_order(structure.sizes, starts, members, stages, uses)
+    if total > HOPELESS:
+        endless = np.array([math.inf])
+        return Schedule(question, order, sources, np.empty((0, 2), int), starts, members, endless, endless)
+    compiled = SINGLE_CASES.earned(len(sources) * _PYTHON_SECONDS)
+    pairs, *factors = pair_up(structure.sizes, starts, members, stages, order, compiled=compiled)
+    return Schedule(question, order, sources, pairs.reshape(-1, 2), *factors)
+
+
+def _relevant(structure: Structure, findings: Findings, question: Question, stages: Ints) -> list[Ints]:
+    n = structure.n
+    asked = np.zeros(2 * n + 1, dtype=bool)
+    asked[[*findings.likelihoods, *question.wanted, 2 * n]] = True
+    asked[n:-1] |= asked[:n] | (stages > 0)
+    # A table with zeros could make the findings impossible, however far it lies from what is asked.
+    vital = asked | structure.has_zeros | question.in_logs
+    asked[n:-1] |= findings.codes >= 0
+    families = structure.family_starts, structure.family_members
+    compiled = SINGLE_CASES.earned(n * _PYTHON_SECONDS / 10)
+    return list(prune(*families, structure.upward, findings.codes, asked, vital, compiled=compiled))
+
+
+def _best_order(sizes: Ints, starts: Ints, members: Ints, stages: Ints, uses: float) -> tuple[Ints, float]:
+    """Try greedy orders for as long as the search costs little beside the work that it could save."""
+    # Scores are made of whole numbers, so that Python and the kernel round them alike.
+    bits = np.rint(256 * np.log2(sizes))
+    best, least = np.empty(0, dtype=np.int64), math.inf
+    for attempts, (weights, fill_cost, noise) in enumerate(_heuristics(sizes), 1):
+        compiled = SINGLE_CASES.earned(len(starts) * _PYTHON_SECONDS)
+        rule = weights, bits, fill_cost, noise
+        order, total = greedy_order(
+            sizes, starts, members, stages, *rule, min(least, HOPELESS), compiled=compiled
+        )
+        if total < least:
+            best, least = order, total
+        if attempts * len(starts) * _ATTEMPT_WORK > least * uses or (attempts >= 3 and least > _BEYOND_LUCK):
+            break
+    return best, least
+
+
+def _heuristics(sizes: Ints) -> Iterator[tuple[Floats, float, Floats]]:
+    """Weighted min-fill, min-weight and min-fill in turn: plain at first, then with seeded noise."""
+    ones = np.ones(len(sizes))
+    rules = [(sizes.astype(np.float64), 2.0**16), (ones, 0.0), (ones, 2.0**16)]
+    for weights, fill_cost in rules:
+        yield weights, fill_cost, ones
+    random = np.random.default_rng(0)
+    for weights, fill_cost in itertools.islice(itertools.cycle(rules), _MOST_ATTEMPTS - len(rules)):
+        yield weights, fill_cost, 1 + random.random(len(sizes)) * (0.5 if fill_cost else 0.1)
