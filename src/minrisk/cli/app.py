@@ -24,6 +24,10 @@ COMMANDS = {
     "convert": "Write a network in another format.",
     "report": "Write one HTML page about a model and its decisions.",
 }
+_USAGES = {
+    "fit": "Usage: minrisk fit DATA... --target COLUMN -o MODEL [OPTIONS]",
+    "decide": "Usage: minrisk decide MODEL DATA... [--loss FILE] [-o OUT] [OPTIONS]",
+}
 _REFUSED = 2
 _SIGNALLED = 128  # Shells report death by a signal as this plus its number.
 _SIGPIPE = 13
@@ -65,7 +69,8 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"minrisk.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+        usage = _USAGES.get(name)
+        app.command(f"minrisk.cli.{name}:{name}", name=name, help=summary, usage=usage, sort_key=place)
     return app
 
 

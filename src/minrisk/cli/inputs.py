@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from minrisk.cli.options import Fitting, Reading, names, numbers_by_name
+from minrisk.cli.options import AS_FOUND, Fitting, Reading, names, numbers_by_name
 from minrisk.cli.output import progress
 from minrisk.decision.loss import Loss, aligned
 from minrisk.errors import InputError, listing
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from minrisk.formats.tables.planning import Conventions
 
 Data = str | Sequence[str]
-_AS_FOUND = Reading()
 
 
 def load_problem(
@@ -52,7 +51,7 @@ def as_model(thing: Any, source: str, target: str | None) -> BaseModel:
     return model
 
 
-def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Reading = _AS_FOUND) -> Loss:
+def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Reading = AS_FOUND) -> Loss:
     """The loss in a file. The options for the data serve it too, but only if it cannot be read without."""
     from minrisk.formats.tables.losses import read_loss
 
@@ -69,6 +68,17 @@ def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Readin
 
 def _is_utf8(path: Path) -> bool:
     return path.is_file() and "\ufffd" not in path.read_bytes().decode(errors="replace")
+
+
+def check_output(path: Path | None, inputs: Sequence[str]) -> None:
+    """Refuse, before any long work, a file that could not be written or that would replace an input."""
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir():
+        cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise InputError(f"Cannot write {path}: {cause}. Name a file in a folder that exists.")
+    if path.is_file() and any(Path(name).is_file() and path.samefile(name) for name in inputs):
+        raise InputError(f"Writing {path} would replace the input. Name another file.")
 
 
 @contextmanager
@@ -134,6 +144,7 @@ def training(
         "ignore": [name for name in ignore if name in used],
         "categorical": [name for name in categorical if name in used and name != target],
         "priors": numbers_by_name(fitting.priors, "--priors") or None,
+        "smoothing": 1 if fitting.smoothing is None else fitting.smoothing,
         "weights": weights,
     }
     return Training(parts, target, options)

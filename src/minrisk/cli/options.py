@@ -57,7 +57,7 @@ class Fitting:
     unbiased
         Divide by the degrees of freedom instead of the number of rows.
     smoothing
-        The count added to every cell of a table of categories.
+        The count added to every cell of a table of categories: 1 if left out.
     components
         Gaussians in each class's mixture: a number, or auto.
     calibrate
@@ -76,12 +76,16 @@ class Fitting:
     covariance: Literal["auto", "spherical", "shared", "diagonal", "full"] = "auto"
     shrinkage: float | Literal["auto"] | None = None
     unbiased: bool = False
-    smoothing: float = 1.0
+    smoothing: float | None = None
     components: int | Literal["auto"] = 1
     calibrate: bool = False
     priors: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
     weights: str | None = None
     seed: int = 0
+
+
+AS_FOUND = Reading()
+USUAL_FIT = Fitting()
 
 
 def names(values: Iterable[str], known: Collection[object] = ()) -> list[str]:

@@ -18,6 +18,12 @@ def show(*things: Displayed | Table | str) -> None:
     print("\n\n".join(map(_text, things)))
 
 
+def tell(*things: Displayed | Table | str) -> None:
+    """As `show`, on standard error, where it cannot get among the rows in a pipe."""
+    for thing in things:
+        print(_text(thing), file=sys.stderr)
+
+
 def _text(thing: Displayed | Table | str) -> str:
     if isinstance(thing, str):
         return printable(thing)

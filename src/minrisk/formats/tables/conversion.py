@@ -10,7 +10,7 @@ from minrisk.errors import InputError, warn
 from minrisk.formats.tables.cells import PADDING, Cells, Piece
 from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers, plain_numbers
 
-Kind: TypeAlias = Literal["number", "whole", "boolean", "date", "text", "states", "own"]
+Kind: TypeAlias = Literal["number", "whole", "boolean", "date", "text", "states", "own", "unread"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Conversion:
     """How one column is read.
 
     "text" is tidied. "states" is left for the model to match against its labels, and "own" keeps the type
-    that the file gave it.
+    that the file gave it. An "unread" column is wanted only for its name, and comes out empty.
     """
 
     column: str
@@ -33,6 +33,8 @@ class Conversion:
     def apply(self, cells: Cells, cast: pl.Series | None = None) -> pl.Series:
         """The typed column. `cast` is the column as plain numbers, if that was done already."""
         column = cells.frame[self.column]
+        if self.kind == "unread":
+            return pl.Series(self.name, dtype=pl.Boolean).extend_constant(None, len(column))
         if self.kind in ("number", "whole"):
             return self._numbers(cells, column, cast).alias(self.name)
         if self.kind == "own" or (self.kind == "states" and column.dtype != pl.String and not self.stated):

@@ -108,7 +108,8 @@ def respellings(name: str, tally: Tally) -> dict[str, str]:
     if found:
         warn(
             f"Column {name!r}: {listing(found, most=5)} read as "
-            f"{listing(dict.fromkeys(found.values()), most=5)}. To keep them apart, say --categorical {name!r}."
+            f"{listing(dict.fromkeys(found.values()), most=5)}. "
+            f"To keep them apart, say --categorical {name!r}."
         )
     return found
 

@@ -15,7 +15,7 @@ from minrisk.formats.tables.tally import Tally, merged
 from minrisk.labels import Label, Matcher, match_names
 
 Needs: TypeAlias = Mapping[str, Sequence[Label] | None]
-"""For each wanted column its declared labels, or None for numbers."""
+"""For each wanted column its declared labels, None for numbers, or nothing if its cells do not matter."""
 
 _Surveyed: TypeAlias = list[tuple[int, Piece]]
 Watch: TypeAlias = Callable[[_Surveyed], Iterable[tuple[int, Piece]]]
@@ -131,7 +131,9 @@ def prescribe(tables: Sequence[TableFile], needs: Needs, conventions: Convention
             f"{first.source} has no column {listing(lacking)}; it has {listing(first.names, most=30)}."
             f"{hint(lacking[0], unused)} If a feature was not observed, add it as an empty column."
         )
-    refuse_twins(first, found.values())
+    refuse_twins(
+        first, [column for name, column in found.items() if needs[name] != () or column in first.twins]
+    )
     rules = [conventions.conversion(found[name], _needed(found[name], name, needs[name])) for name in needs]
     numeric = [rule.column for rule in rules if rule.kind == "number"]
     return [
@@ -153,6 +155,8 @@ def refuse_twins(table: TableFile, wanted: Collection[str]) -> None:
 def _needed(column: str, name: str, declared: Sequence[Label] | None) -> Conversion:
     if declared is None:
         return Conversion(column, name, "number")
+    if not declared:
+        return Conversion(column, name, "unread")
     matcher = Matcher(declared)
     markers = MARKERS if any(isinstance(label, str) for label in declared) else NUMERIC_MARKERS
     return Conversion(

@@ -67,7 +67,8 @@ def gathered(parts: Iterable[Part]) -> pl.DataFrame:
 
 def _parts_for(model: Any, tables: Sequence[TableFile], conventions: Conventions) -> list[Part]:
     """The model's columns as it needs them, and the others as their cells show."""
-    parts = prescribe(tables, needs_of(model, tables[0].names), conventions)
+    needs = {name: labels for name, labels in needs_of(model, tables[0].names).items() if labels != ()}
+    parts = prescribe(tables, needs, conventions)
     taken = {rule.column for rule in parts[0].conversions}
     others = infer(tables, [name for name in tables[0].names if name not in taken], conventions, finite=False)
     return [

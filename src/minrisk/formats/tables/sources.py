@@ -97,6 +97,10 @@ def _matched(table: TableFile, first: TableFile) -> TableFile:
     )
 
 
+def is_table_name(name: str) -> bool:
+    return _TABLES.fullmatch(Path(name).name) is not None
+
+
 def _expand(source: str) -> list[str]:
     path = Path(source)
     if source == "-" or (os.path.lexists(path) and not path.is_dir()):
@@ -105,7 +109,7 @@ def _expand(source: str) -> list[str]:
         found = [
             str(file)
             for file in path.rglob("*")
-            if _TABLES.fullmatch(file.name)
+            if is_table_name(file.name)
             and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
         ]
         problem = f"The folder {source} holds no CSV, TSV, workbook, Parquet or JSON Lines files."

@@ -1,0 +1,92 @@
+"""Price lists of measurements."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from minrisk.decision.prices import Prices
+from minrisk.errors import InputError, listing
+from minrisk.formats.documents.base import at
+from minrisk.formats.tables.layout import Hints
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
+from minrisk.formats.tables.small import SmallTable, read_small
+from minrisk.labels import fold
+
+_ROLES = {
+    "name": re.compile("test|measurement|feature|variable|name"),
+    "price": re.compile(r"(cost|price)s?(\(.*\))?"),
+    "lower price": re.compile(
+        "((cost|price)(ifgroup|once)?|once)paid|group(cost|price)|discounted(cost|price)"
+    ),
+    "group": re.compile("group|bundle"),
+}
+
+
+def read_prices(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+) -> Prices:
+    """Read the prices of measurements from a table.
+
+    Two columns are a name and a price. A wider table has a column `test` (or else the names come first) and
+    a column `cost` or `price`. Measurements that share a cost have a `group`, and a lower
+    `cost_if_group_paid`. The options are those of `read_table`.
+    """
+    hints = Hints(["test", "cost", "price", "group"], headed=True)
+    table = read_small(path, hints, sheet=sheet, encoding=encoding, decimal=decimal)
+    columns = _roles(table)
+    names = table.labels(columns["name"])
+    for row, name in enumerate(names):
+        if name in names[:row]:
+            raise InputError(f"{table.places[row]}: {name!r} has a price already. Keep one.")
+    priced = [table.columns[columns[role]] for role in ("price", "lower price") if role in columns]
+    mark = table.decimal_mark([pair for cells in priced for pair in enumerate(cells)])
+    each = _numbers(table, columns["price"], range(len(names)), mark)
+    groups: dict[str, dict[str, float]] = {}
+    if "group" in columns:
+        homes = table.columns[columns["group"]]
+        rows = [row for row, group in enumerate(homes) if group not in NUMERIC_MARKERS]
+        for row, price in zip(rows, _numbers(table, columns["lower price"], rows, mark), strict=True):
+            group = next((known for known in groups if fold(known) == fold(homes[row])), homes[row])
+            groups.setdefault(group, {})[names[row]] = price
+    with at(table.source):
+        return Prices(dict(zip(names, each, strict=True)), groups=groups)
+
+
+def _roles(table: SmallTable) -> dict[str, str]:
+    """Which column is which."""
+    names = list(table.columns)
+    found: dict[str, str] = {}
+    for role, pattern in _ROLES.items():
+        if matching := [name for name in names if pattern.fullmatch(re.sub("[_-]", "", fold(name)))]:
+            if len(matching) > 1 and role != "name":
+                raise InputError(f"{table.source}: {listing(matching)} could each be the {role}. Keep one.")
+            found[role] = matching[0]
+    others = [name for name in names if name not in found.values()]
+    for role in ("name", "price") if len(names) == 2 else ("name",):
+        if role not in found and others:
+            found[role] = others.pop(0)
+    if not {"name", "price"} <= set(found) or looks_numeric(found["price"]):
+        raise InputError(
+            f"{table.source} has the header {listing(names)}. Give it the columns test and cost."
+        )
+    if ("group" in found) != ("lower price" in found):
+        raise InputError(
+            f"{table.source} needs both a column group and a column cost_if_group_paid, or neither."
+        )
+    return found
+
+
+def _numbers(table: SmallTable, name: str, rows: Sequence[int], mark: str) -> list[float]:
+    cells = [table.columns[name][row] for row in rows]
+    numbers: list[float] = parse_numbers(pl.Series(cells, dtype=pl.String), mark).to_list()
+    for row, cell, number in zip(rows, cells, numbers, strict=True):
+        if number is None or not number >= 0:
+            raise InputError(f"{table.places[row]}: the {name} is {cell!r}. Give a number from 0 up, or inf.")
+    return numbers
