@@ -1,0 +1,153 @@
+"""Upper bounds on the Bayes error: Chernoff's and Bhattacharyya's."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.analysis.overall_risk import small_number
+from minrisk.analysis.rates.methods import exact_method
+from minrisk.analysis.rates.normals import LogRatio
+from minrisk.analysis.rates.on_line import Line
+from minrisk.analysis.rates.points import Points
+from minrisk.analysis.rates.simulation import Simulation
+from minrisk.analysis.rates.structure import normal_over, priors_of, uncalibrated
+from minrisk.analysis.rates.table import Overlap
+from minrisk.arrays import Floats, Seed, frozen, log, log_sum_exp
+from minrisk.densities.bernoulli import Bernoulli
+from minrisk.densities.categorical import Categorical
+from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.independent import Independent
+from minrisk.display import Displayed, Table
+from minrisk.labels import FrozenMap, Label
+from minrisk.models.base import BaseModel
+from minrisk.models.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ErrorBounds(Displayed):
+    """Bounds on the Bayes error, from P₁ˢ P₂¹⁻ˢ ∫ p₁ˢ p₂¹⁻ˢ dx summed over the pairs of classes.
+
+    Attributes
+    ----------
+    chernoff, log_chernoff
+        With each pair at its best s, and the logarithm.
+    bhattacharyya, log_bhattacharyya
+        With s = ½, and the logarithm.
+    pairs
+        Chernoff's bound for each pair of classes.
+    s
+        With two classes, the best exponent of the first; otherwise None.
+    exponents, curve
+        With two classes, values of s from 0 to 1 and the bound at each; otherwise empty.
+    method, uncertainty
+        "closed form", or as in `Risk`. The uncertainty holds for both bounds.
+    """
+
+    chernoff: float
+    log_chernoff: float
+    bhattacharyya: float
+    log_bhattacharyya: float
+    pairs: Mapping[tuple[Label, Label], float]
+    s: float | None
+    exponents: Floats
+    curve: Floats
+    method: str
+    uncertainty: float
+
+    def _tables(self) -> list[Table]:
+        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        rows = [
+            [
+                "Chernoff" + ("" if self.s is None else f", at s = {self.s:.4g}"),
+                self.chernoff,
+                self.log_chernoff,
+            ],
+            ["Bhattacharyya", self.bhattacharyya, self.log_bhattacharyya],
+        ]
+        summed = ", summed over pairs" if self.s is None else ""
+        shown = [[name, small_number(value, logged) + spread] for name, value, logged in rows]  # type: ignore[arg-type]
+        return [Table(f"Bounds on the Bayes error{summed} (by {self.method})", (), shown)]
+
+
+def error_bounds(model: BaseModel, *, seed: Seed = 0) -> ErrorBounds:
+    """The Chernoff and Bhattacharyya bounds on the Bayes error; for more classes, their sums over pairs.
+
+    They have a closed form for any product of Gaussian, yes/no and categorical features, in any dimension.
+    `seed` serves models that must be simulated.
+
+    Examples
+    --------
+    >>> bounds = mr.error_bounds(mr.Model({"a": mr.Gaussian(0, sd=1), "b": mr.Gaussian(1, sd=2)}))
+    >>> round(bounds.chernoff, 4), round(bounds.bhattacharyya, 4)
+    (0.4206, 0.4254)
+    """
+    model = uncalibrated(model)
+    pairs, log_priors = list(itertools.combinations(range(len(model.classes)), 2)), log(priors_of(model))
+    points, parts = None, list(model._parts.values()) if isinstance(model, Model) else []
+    best, halves, spread = [], [], 0.0
+    for i, j in pairs:
+        overlap = _closed_form(parts[i], parts[j]) if parts else None
+        if overlap is None:
+            points = points or _points(model, seed)
+            overlap = points.overlap(i, j)
+        own = log_priors[[i, j]]
+        best.append(overlap.tightest(own))
+        halves.append(overlap.log_bound(0.5, own))
+        spread += max(np.prod(np.exp(own) ** [s, 1 - s]) * overlap.uncertainty(s) for s in (0.5, best[-1][0]))
+    exponents = np.linspace(0, 1, 101 if len(pairs) == 1 else 0)
+    curve = np.exp([overlap.log_bound(s, own) for s in exponents])  # type: ignore[union-attr]
+    logs = np.array([bound for _, bound in best])
+    log_chernoff, log_half = float(log_sum_exp(logs)), float(log_sum_exp(np.array(halves)))
+    labels = [(model.classes[i], model.classes[j]) for i, j in pairs]
+    return ErrorBounds(
+        float(np.exp(log_chernoff)),
+        log_chernoff,
+        float(np.exp(log_half)),
+        log_half,
+        pairs=FrozenMap(zip(labels, np.exp(logs).tolist(), strict=True)),
+        s=best[0][0] if len(pairs) == 1 else None,
+        exponents=frozen(exponents),
+        curve=frozen(curve),
+        method="closed form" if points is None else points.name,
+        uncertainty=float(spread),
+    )
+
+
+def _points(model: BaseModel, seed: Seed) -> Points:
+    method = exact_method(model)
+    if isinstance(method, Line):
+        return method.points()
+    return method if isinstance(method, Points) else Simulation(model, seed).points(2**18)
+
+
+def _closed_form(first: Independent, second: Independent) -> Overlap | None:
+    """The overlap of products is the product of their parts' overlaps."""
+    tables, continuous = [], []
+    for names, part in first.parts.items():
+        other = second.parts.get(names)
+        if isinstance(part, Bernoulli) and isinstance(other, Bernoulli):
+            tables += [np.array([[1 - p, 1 - q], [p, q]]) for p, q in zip(part.p, other.p, strict=True)]
+        elif isinstance(part, Categorical) and isinstance(other, Categorical):
+            tables.append(
+                np.array([[p, other.probabilities.get(v, 0.0)] for v, p in part.probabilities.items()])
+            )
+        elif isinstance(part, Gaussian):
+            continuous += names
+        else:
+            return None
+    one, two = normal_over(first, continuous), normal_over(second, continuous)
+    if one is None or two is None:
+        return None
+    ratio = LogRatio(one, two) if continuous else None
+    shared = [np.log(table[(table > 0).all(axis=1)]) for table in tables]
+    if not all(map(len, shared)):
+        return Overlap(lambda s: -np.inf)
+    cells, starts = np.concatenate([np.empty((0, 2)), *shared]), np.cumsum([0, *map(len, shared)])[:-1]
+
+    def log_overlap(s: float) -> float:
+        discrete = float(np.logaddexp.reduceat(cells @ [s, 1 - s], starts).sum())
+        return discrete + (ratio.log_overlap(s) if ratio else 0.0)
+
+    return Overlap(log_overlap)

@@ -1,0 +1,160 @@
+"""The Neyman-Pearson rule: from a model's densities, or with a guarantee from held-out rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minrisk.analysis.rates.methods import Method, best_method
+from minrisk.analysis.rates.points import Points, Ranking
+from minrisk.analysis.rates.structure import require_two_classes, uncalibrated
+from minrisk.analysis.rates.table import mixed
+from minrisk.arrays import Ints, Seed
+from minrisk.columns import as_column, coded
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import FrozenMap, Matcher
+from minrisk.models.base import BaseModel
+from minrisk.models.rules import RATIO_TIE, BayesRule, NeymanPearsonRule, log_ratio, threshold_mixture
+from minrisk.rows import as_rows
+
+
+def neyman_pearson(
+    model: BaseModel,
+    *,
+    protect: Any,
+    alpha: float,
+    rows: Any = None,
+    target: Any = None,
+    confidence: float = 0.95,
+    seed: Seed = 0,
+) -> NeymanPearsonRule:
+    """Of two classes, the rule that errs least on one while keeping the other's error under `alpha`.
+
+    Without `rows` the limit holds if the densities are right. With them it holds whatever the model is worth.
+
+    Parameters
+    ----------
+    model
+        A `Model`, or `network.model(variable)`. Its priors play no part.
+    protect, alpha
+        A class, and the greatest share of its rows that may be taken for the other.
+    rows, target
+        Held-out rows, which the model has not been fitted to, and their classes or the name of that column.
+        The threshold is then an order statistic of the protected rows' likelihood ratios.
+    confidence
+        The probability, over the draw of the held-out rows, that the true error is at most `alpha`.
+    seed
+        For models whose errors must be simulated.
+
+    Examples
+    --------
+    >>> model = mr.Model({"noise": mr.Gaussian(0, sd=1), "signal": mr.Gaussian(3, sd=1)})
+    >>> rule = mr.neyman_pearson(model, protect="noise", alpha=0.01)
+    >>> round(rule.errors["signal"], 4), rule.decide([2.3, 2.4]).action.tolist()
+    (0.2503, ['noise', 'signal'])
+    """
+    model = uncalibrated(model, say=rows is None)
+    require_two_classes(model, "The Neyman-Pearson rule")
+    protected = Matcher(model.classes).index(protect, "classes")
+    for name, value in (("alpha", alpha), ("confidence", confidence)):
+        if not isinstance(value, float | np.floating) or not 0 < value < 1:
+            raise InputError(f"`{name}` is {value!r}. Give a number between 0 and 1.")
+    if (rows is None) != (target is None):
+        raise InputError("A guarantee from data needs both `rows` and `target`, their classes.")
+    if rows is None:
+        return _from_densities(model, protected, float(alpha), best_method(model, seed, 2**20))
+    return _from_rows(model, protected, float(alpha), float(confidence), rows, target)
+
+
+def _from_densities(model: BaseModel, protected: int, alpha: float, method: Method) -> NeymanPearsonRule:
+    cut = _crossing(method, protected, alpha)
+    strict, lax = (math.exp(_log_error(method, protected, cut + side)) for side in (RATIO_TIE, -RATIO_TIE))
+    # A sample is lumpy, so a step no higher than its own rows' masses is no reason to randomise.
+    lumps = 0.0 if not isinstance(method, Points) or method.unseen is None else method.unseen[protected]
+    chance = (alpha - strict) / (lax - strict) if lax - strict > max(1e-6 * alpha, lumps) else 0.0
+    if not chance and not isinstance(method, Points) and lax - strict <= 1e-6 * alpha:
+        cut -= 0.99 * RATIO_TIE  # No rows tie, so the allowance for ties need not cost anything.
+    chance = 0.0 if chance < 1e-12 else 1.0 if chance > 1 - 1e-12 else chance
+    rates = mixed([(share, method.rates(rule)) for share, rule in threshold_mixture(protected, cut, chance)])
+    errors = FrozenMap(zip(model.classes, rates.class_risks(1 - np.eye(2)).tolist(), strict=True))
+    spread = max(rates.uncertainty(only, 1 - np.eye(2)) for only in np.eye(2))
+    return NeymanPearsonRule(model, model.classes[protected], alpha, cut, chance, errors, method.name, spread)
+
+
+def _log_error(method: Method, protected: int, log_threshold: float) -> float:
+    return float(method.rates(BayesRule.cutting(protected, log_threshold)).log[1 - protected, protected])
+
+
+def _crossing(method: Method, protected: int, alpha: float) -> float:
+    """The log threshold at which the protected class's error, which falls as it rises, passes alpha."""
+    from scipy.optimize import brentq
+
+    if isinstance(method, Points):
+        ratios, mass = Ranking.of(method.batches).favouring(1 - protected)
+        return float(ratios[min(np.cumsum(mass[:, protected]).searchsorted(alpha), len(ratios) - 1)])
+
+    def excess(cut: float) -> float:
+        return max(_log_error(method, protected, cut) - math.log(alpha), -30.0)
+
+    if excess(-math.inf) <= 0:  # Enough of the protected class lies where the other cannot.
+        return -math.inf
+    low, high = -1.0, 1.0
+    while excess(high) > 0:
+        low, high = high, 4 * high
+    while excess(low) < 0:
+        low, high = 4 * low, low
+    return float(brentq(excess, low, high, xtol=1e-14, maxiter=300))
+
+
+def rows_needed(alpha: float, confidence: float) -> int:
+    """The fewest protected rows for which even the greatest ratio will do: (1 − alpha)ⁿ ≤ 1 − confidence.
+
+    >>> rows_needed(0.05, 0.95)
+    59
+    """
+    return math.ceil(math.log1p(-confidence) / math.log1p(-alpha) - 1e-9)
+
+
+def _from_rows(
+    model: BaseModel, protected: int, alpha: float, confidence: float, rows: Any, target: Any
+) -> NeymanPearsonRule:
+    """The order-statistic rule of Tong, Feng and Li (2018)."""
+    from scipy.special import bdtr
+
+    ratios = log_ratio(model.log_likelihood(rows)) * (1 if protected else -1)
+    truth, label = _classes(model, rows, target, len(ratios)), model.classes[protected]
+    own = np.sort(np.where(np.isnan(ratios), -np.inf, ratios)[truth == protected])
+    if len(own) < (needed := rows_needed(alpha, confidence)):
+        raise InputError(
+            f"To keep the error of {label!r} under {alpha:g} with {100 * confidence:g}% confidence takes at least "
+            f"{needed:,} held-out rows of that class, but there are {len(own):,}. "
+            "Hold out more, or raise alpha, or lower the confidence."
+        )
+    # With k rows above the threshold, the true error passes alpha with probability P(Binomial(n, alpha) ≤ k).
+    above = max(np.count_nonzero(bdtr(np.arange(len(own)), len(own), alpha) <= 1 - confidence) - 1, 0)
+    cut = float(own[-1 - above])
+    if cut == math.inf:
+        raise InputError(
+            f"The model holds too many rows of {label!r} to be impossible in that class, so no threshold protects "
+            "it. Fit the model with smoothing, or widen that class's density."
+        )
+    wrong = (ratios > cut + RATIO_TIE) == (truth == protected)
+    errors = [float(wrong[truth == index].mean()) if index in truth else math.nan for index in range(2)]
+    by_class = FrozenMap(zip(model.classes, errors, strict=True))
+    return NeymanPearsonRule(model, label, alpha, cut, 0.0, by_class, "order statistic", 0.0, confidence)
+
+
+def _classes(model: BaseModel, rows: Any, target: Any, count: int) -> Ints:
+    """Each row's class as an index, and −1 where it has none."""
+    named = isinstance(target, str)
+    column = as_rows(rows, [target]).labels(target) if named else coded(as_column(target, "target"))
+    truth, unknown = column.recode(model.classes)
+    if unknown:
+        raise InputError(
+            f"The target holds {listing(unknown)}, but the classes are {listing(model.classes)}."
+        )
+    if len(truth) != count:
+        raise InputError(f"There are {count:,} rows but {len(truth):,} labels. Give one label a row.")
+    if unlabelled := np.count_nonzero(truth < 0):
+        warn(f"{unlabelled:,} held-out rows have no label, and were left out.")
+    return truth
