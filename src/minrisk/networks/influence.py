@@ -26,9 +26,9 @@ from minrisk.networks.node import (
     check_states,
     checked,
 )
+from minrisk.networks.plan import MAX_MEMORY
 from minrisk.networks.policy import Policy
 
-MAX_MEMORY = 2e9
 _GREATEST_UTILITY = 1e300  # So that sums of utilities stay finite.
 
 

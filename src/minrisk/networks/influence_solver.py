@@ -17,13 +17,15 @@ import numpy as np
 
 from minrisk.arrays import log_sum_exp
 from minrisk.decision.risks import least
-from minrisk.errors import ImpossibleEvidenceError, TooLargeError
+from minrisk.errors import ImpossibleEvidenceError
 from minrisk.networks.factors import Factor
+from minrisk.networks.plan import check_memory
 
 IMPOSSIBLE = -1
 
 _BYTES_PER_CELL = 5 * 8  # A step holds up to five float arrays of its largest shape.
-_MOST_AXES = 60
+_MOST_AXES = 60  # NumPy allows 64.
+_WAY_OUT = "Raise max_memory, give more findings, or let the decisions observe less."
 
 
 class _Pool:
@@ -151,13 +153,8 @@ class Solver:
         return functools.reduce(lambda total, factor: total.combined(factor, np.add), factors)
 
     def _check_room(self, factors: Sequence[Factor]) -> None:
-        axes = len(_scope(factors))
-        if self._cells(factors) * _BYTES_PER_CELL > self._max_memory or axes > _MOST_AXES:
-            raise TooLargeError(
-                f"Solving this diagram needs a table over {axes} variables at once, which passes the memory "
-                f"limit of {self._max_memory / 1e9:.3g} GB. Raise max_memory, give more findings, or let the "
-                "decisions observe less."
-            )
+        needed = self._cells(factors) * _BYTES_PER_CELL if len(_scope(factors)) <= _MOST_AXES else math.inf
+        check_memory(needed, self._max_memory, _WAY_OUT)
 
 
 def _scope(factors: Iterable[Factor]) -> list[Hashable]:

@@ -28,10 +28,9 @@ _LABELS = re.compile(rf"(?:{_STRING}|[^\"{{}};]++)*+")
 _NUMBERS = re.compile(r"([^;{}]*+);")
 # A row's label ends at the bracket that numbers follow, since a state may look like (0-5].
 _ROW = re.compile(rf"\s*+\(((?:{_STRING}|[^\"();{{}}]++|\(|\)(?![^);]*+;))*+)\)([^;{{}}]*+);")
+_STATEMENT = r"[ \t]*+(?:(?:property|type|table|default)\b|\()"
 # Without its semicolon, a property ends where the next statement or the end of the block begins.
-_PROPERTY = re.compile(
-    r'((?:"(?:[^"\\\n]|\\.)*+"|\{[^{}\n;]*+\}|[^;}\n]|\n(?![ \t]*+(?:(?:property|type|table|default)\b|\()))*+);?'
-)
+_PROPERTY = re.compile(rf"((?:{_STRING}|\{{[^{{}}\n;]*+\}}|[^;}}\n]|\n(?!{_STATEMENT}))*+);?")
 
 
 @dataclass
@@ -74,7 +73,7 @@ def _labels(text: str) -> list[str]:
 
 
 def _states(text: str, expected: int) -> list[str]:
-    """Commas and spaces both separate, unless only the commas give the right count, as in {very low, high}."""
+    """Commas and spaces both separate, unless only commas give the right count: {very low, high}."""
     labels = _labels(text)
     if len(labels) != expected and '"' not in text and text.count(",") == expected - 1:
         return [label.strip() for label in text.split(",") if label.strip()]
@@ -202,7 +201,7 @@ def write(outline: Outline) -> Iterator[str]:
         if entry.title:
             yield f"  property label = {quoted(entry.title)};"
         if entry.position:
-            yield f'  property "position = {entry.position}";'
+            yield f"  property position = {entry.position};"
         yield "}"
     for entry in outline.entries.values():
         yield from _write_table(entry, outline)

@@ -18,11 +18,16 @@ from minrisk.networks.network import Network
 from minrisk.networks.node import Node, checked
 from minrisk.networks.noisy import MOST_PARENTS
 
+AnyNode: TypeAlias = Node | Choice | Utility
 Kind: TypeAlias = Literal["chance", "decision", "utility"]
 
 SPARE_CELLS = 2**24
 _CELLS_PER_NAME = 16
 
+AGRUM_ORDER = (
+    "it seems to come from aGrUM, which has written this format with the parents' order reversed. "
+    "Save it from there as BIF, or check these tables"
+)
 SAVED_FINDINGS = "findings saved in the file were not entered"
 SAVED_POLICIES = "policies saved in the file were left out, since solving finds them"
 
@@ -92,12 +97,15 @@ class Draft:
             values = values.reshape(len(self.states), -1).T
         self.table = values.reshape(self.shape)
 
-    def fill_certain(self, codes: Sequence[int] | Ints) -> None:
+    def check_results(self, n: int) -> None:
+        if n != (rows := math.prod(self.parent_shape)):
+            raise self.place.error(f"it lists {n:,} resulting states, but needs {rows:,}.")
+
+    def fill_certain(self, codes: Sequence[int]) -> None:
         """Take the table from the one state that each combination of the parents' states leads to."""
-        if len(codes) != (rows := math.prod(self.parent_shape)):
-            raise self.place.error(f"it lists {len(codes):,} resulting states, but needs {rows:,}.")
-        table = np.zeros((rows, len(self.states)))
-        table[np.arange(rows), codes] = 1
+        self.check_results(len(codes))
+        table = np.zeros((len(codes), len(self.states)))
+        table[np.arange(len(codes)), codes] = 1
         self.fill(table)
 
     def fill_rows(self, labels: list[list[str]], rows: Floats, default: Floats | None, why: str = "") -> None:
@@ -107,10 +115,10 @@ class Draft:
             raise self.place.error(
                 f"the row ({listing(wrong[0])}) must name one state for each of its {len(parents)} parents."
             )
-        places = np.zeros(len(labels), np.intp)
+        places: Ints = np.zeros(len(labels), np.intp)
         for parent, column in zip(parents, zip(*labels, strict=True), strict=False):
             codes = {state: parent.code(state, self.place) for state in dict.fromkeys(column)}
-            places = places * len(parent.states) + [codes[state] for state in column]
+            places = places * len(parent.states) + np.array([codes[state] for state in column], np.intp)
         table = np.full(self.shape, np.nan) if self.table is None else self.table
         table = table.reshape(-1, width)
         if self.table is None and default is not None:
@@ -156,8 +164,12 @@ class Builder:
             raise TooLargeError(
                 f"{place}: {n:,} states pass the limit of {SPARE_CELLS // _CELLS_PER_NAME:,}."
             )
-        self._budget.spend([n * _CELLS_PER_NAME], place)
+        self.reserve_names(n, place)
         return [str(code) for code in range(n)]
+
+    def reserve_names(self, n: int, place: Place) -> None:
+        """Count words that are not written out against the limit on cells."""
+        self._budget.spend([n * _CELLS_PER_NAME], place)
 
     def link(self, name: str, parents: Sequence[str], place: Place) -> Draft:
         """Give a node its parents, and make sure that there is room for its table."""
@@ -188,7 +200,7 @@ class Builder:
     def build(self) -> Network | InfluenceDiagram:
         if not self.drafts:
             raise Place(self.source).error("the file declares no nodes.")
-        nodes: dict[Name, Node | Choice | Utility] = {
+        nodes: dict[Name, AnyNode] = {
             self._original(name): self._node(draft) for name, draft in self.drafts.items()
         }
         if len(nodes) < len(self.drafts):
@@ -202,7 +214,7 @@ class Builder:
     def _original(self, text: str) -> str:
         return self.originals.get(text, text)
 
-    def _node(self, draft: Draft) -> Node | Choice | Utility:
+    def _node(self, draft: Draft) -> AnyNode:
         if draft.table is None and draft.kind != "decision":
             raise draft.place.error("it has no table. Fill it in, or check that the file is not cut short.")
         states = [self._original(state) for state in draft.states]
@@ -215,11 +227,13 @@ class Builder:
                 return Utility(draft.table, parents, title=title, position=draft.position)
             node = Node(states, draft.table, parents, title=title, position=draft.position)
             # Checked here as well as by the network, so that a faulty row is reported with its line.
-            above = {self._original(parent.name): parent.states for parent in draft.parents or ()}
+            above: dict[Name, list[str]] = {
+                self._original(parent.name): parent.states for parent in draft.parents or ()
+            }
             return checked(self._original(draft.name), node, above)
 
 
-def assemble(nodes: Mapping[Name, Node | Choice | Utility], title: str | None) -> Network | InfluenceDiagram:
+def assemble(nodes: Mapping[Name, AnyNode], title: str | None) -> Network | InfluenceDiagram:
     """A network if every node is a chance node, and otherwise an influence diagram."""
     chance = {name: node for name, node in nodes.items() if isinstance(node, Node)}
     return Network(chance, title=title) if len(chance) == len(nodes) else InfluenceDiagram(nodes, title=title)

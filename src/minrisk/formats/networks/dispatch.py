@@ -12,12 +12,17 @@ from minrisk.formats.text import decode
 from minrisk.networks.influence import InfluenceDiagram
 from minrisk.networks.network import Network
 
-_FIRST_WORD = re.compile(rf"(?:\s++|{tokens.C_COMMENT}|[%#][^\n]*+)*+(<|\w*+)")
+_FIRST_WORD = re.compile(rf"(?:\s++|{tokens.C_COMMENT}|[%#][^\r\n]*+)*+(<|\w*+)")
 _READERS: dict[str, Callable[[str, Builder], None]] = {
     **dict.fromkeys(["network", "variable", "probability"], bif.read),
     **dict.fromkeys(["net", "class", "node", "discrete", "continuous", "decision", "utility"], hugin.read),
     **dict.fromkeys(["bnet", "define"], dne.read),
     **dict.fromkeys(["bayes", "markov"], uai.read),
+}
+_COMMENTS: dict[object, str] = {
+    bif.read: tokens.C_COMMENT,
+    dne.read: tokens.C_COMMENT,
+    hugin.read: hugin.COMMENT,
 }
 # BIF allows any text before its first block.
 _BIF_BLOCK = re.compile(r"\btype\s++discrete\s*+\[")
@@ -54,8 +59,8 @@ def read_network(data: bytes, source: str) -> Network | InfluenceDiagram:
     else:
         raise InputError(
             f"{source} {'is not in a format that minrisk knows' if text.strip() else 'is empty'}. "
-            "It reads its own JSON and TOML, and networks in BIF, XMLBIF, Hugin NET, GeNIe XDSL, "
-            "Netica DNE and UAI. Save a binary .neta or .hkb file as .dne or .net first."
+            "It reads its own JSON, TOML in a file named .toml, and networks in BIF, XMLBIF, Hugin NET, "
+            "GeNIe XDSL, Netica DNE and UAI. Save a binary .neta or .hkb file as .dne or .net first."
         )
     return builder.build()
 
@@ -69,12 +74,10 @@ def _with_plain_comments(data: bytes) -> bytes:
     """The file with its comments cut down to ASCII, so that they cannot confuse its encoding."""
     if data.isascii():
         return data
-    text = data.decode("latin-1")
-    if (reader := _READERS.get(_first_word(text))) not in (bif.read, dne.read, hugin.read):
+    if (reader := _READERS.get(_first_word(data.decode("latin-1")))) not in _COMMENTS:
         return data
-    comment = hugin.COMMENT if reader is hugin.read else tokens.C_COMMENT
     return re.sub(
-        f"{tokens.STRING}|{comment}".encode(),
+        f"{tokens.STRING}|{_COMMENTS[reader]}".encode(),
         lambda found: found[0] if found[0].startswith(b'"') else found[0].decode("ascii", "ignore").encode(),
         data,
     )

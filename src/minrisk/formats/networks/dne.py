@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
 from minrisk.formats.networks.builder import SAVED_FINDINGS, SAVED_POLICIES, Builder, Draft, Kind, intervals
 from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
@@ -48,7 +49,9 @@ def read(content: str, builder: Builder) -> None:
         if node.type == "node" and node.is_class:
             classes[node.name] = _inherited(node, classes)
         elif node.type == "node":
-            node.fields = _inherited(node, classes)
+            own, node.fields = node.fields, _inherited(node, classes)
+            borrowed = (value.raw for name, value in node.fields.items() if name not in own)
+            builder.reserve_names(sum(len(raw) // 8 for raw in borrowed), node.place)
             declared += [node] if _declare(node, builder) else []
     for node in declared:
         _fill(builder.link(node.name, items(node.fields, "parents"), node.place), node.fields, builder)
@@ -160,22 +163,23 @@ def _fill(draft: Draft, fields: dict[str, Field], builder: Builder) -> None:
 def _resulting_states(draft: Draft, fields: dict[str, Field]) -> list[int]:
     """The state that each entry of a functable stands for: by its name, by #position, or by its value."""
     place, words = fields["functable"].place, fields["functable"].items()
+    draft.check_results(len(words))
     levels = items(fields, "levels")
     known = {word: code for code, word in enumerate(levels)} if not _is_continuous(fields) else {}
     known |= {f"#{code}": code for code in range(len(draft.states))}
     unknown = [word for word in dict.fromkeys(words) if word not in known]
     if _is_continuous(fields) and not set(unknown) <= set(draft.states):
-        known |= {word: _interval_of(word, levels, place) for word in unknown}
+        ends = tokens.numbers([level.replace("INFINITY", "1.7e308") for level in levels], place)
+        known |= {word: _interval_of(word, ends, place) for word in unknown}
     codes = [known[word] if word in known else draft.code(word, place) for word in words]
     if max(codes, default=0) >= len(draft.states):
         raise place.error("it has more levels than states.")
     return codes
 
 
-def _interval_of(word: str, levels: list[str], place: Place) -> int:
+def _interval_of(word: str, ends: Floats, place: Place) -> int:
     """An interval holds its lower end, the topmost one its upper end too, and a single point comes first."""
     value = tokens.numbers([word], place)[0]
-    ends = tokens.numbers([level.replace("INFINITY", "1.7e308") for level in levels], place)
     low, high = np.minimum(ends[:-1], ends[1:]), np.maximum(ends[:-1], ends[1:])
     for holds in (high == value) & (low == value), value < high, value == high:
         if (found := holds & (low <= value)).any():

@@ -139,8 +139,6 @@ def _fill(draft: Draft, fields: dict[str, Field], builder: Builder) -> None:
             draft.fill(_normalised(draft, fields["data"]))
     elif items(fields, "model_data"):
         raise draft.place.error("it has an equation, but no table. Have Hugin generate its table first.")
-    elif unknown := [name for name in fields if name.lower() == "data"]:
-        raise draft.place.error(f"write data, not {unknown[0]}.")
     else:
         draft.table = np.full(draft.shape, 1 / len(draft.states) if draft.kind == "chance" else 0.0)
         if draft.kind == "chance":

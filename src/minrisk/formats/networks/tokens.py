@@ -61,7 +61,9 @@ class Scanner:
         def blank(found: re.Match[str]) -> str:
             return found[0] if found[0].startswith('"') else " " + "\n" * found[0].count("\n")
 
-        self._text = re.sub(f"{string}|{comment}", blank, text)
+        # Each kind of comment has one of these signs. Looking for them is far quicker than the pattern.
+        has_comments = any(sign in text for sign in "/%")
+        self._text = re.sub(f"{string}|{comment}", blank, text) if has_comments else text
         self._token = re.compile(rf'\s*+({string}|[^\s"{re.escape(marks)}]++|\S|\Z)')
         self._source, self._marks = source, marks
         self._at = self._counted = 0

@@ -10,7 +10,7 @@ import msgspec
 
 from minrisk.errors import InputError
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import Builder, Draft
+from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft
 from minrisk.formats.networks.outline import Alphabet, Outline, read_originals
 from minrisk.formats.networks.tokens import Place, brief
 from minrisk.formats.text import decode
@@ -21,6 +21,7 @@ _ANY = r"[^\ud800-\udfff]*"
 ALPHABET = Alphabet(names=_ANY, states=_ANY, titles=_ANY)
 
 _NAMES = re.compile(r"^# minrisk (.*)", re.MULTILINE)
+_AGRUM_SCOPE = re.compile(r"^1 \d++   # ", re.MULTILINE)
 
 
 class _Variable(msgspec.Struct, omit_defaults=True):
@@ -73,7 +74,10 @@ def read(text: str, builder: Builder) -> None:
         )
     names = list(builder.drafts)
     drafts = [_scope(words, names, builder) for _ in range(words.count("the number of functions"))]
+    from_agrum = _AGRUM_SCOPE.search(text)
     for draft in drafts:
+        if from_agrum and len(draft.parent_shape) > 1:
+            builder.note(AGRUM_ORDER, draft.name)
         n = words.count("the size of a table")
         draft.place = words.place.about(draft.name)
         draft.fill(tokens.numbers(words.take(n), draft.place))
@@ -118,7 +122,8 @@ def write(outline: Outline) -> Iterator[str]:
         _Variable(number[entry.name], [str(code) for code in range(len(entry.states))]) for entry in entries
     ]
     if outline.title or variables != numbered:
-        yield f"\n# minrisk {msgspec.json.encode(_Names(variables, outline.title, outline.originals)).decode()}"
+        names = msgspec.json.encode(_Names(variables, outline.title, outline.originals))
+        yield f"\n# minrisk {names.decode()}"
 
 
 def read_evidence(path: str | os.PathLike[str], network: Network) -> dict[Name, Label]:

@@ -1,6 +1,7 @@
 """XDSL, the format of GeNIe and SMILE."""
 
 import math
+import re
 from collections.abc import Iterator
 from html import escape
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import Builder, Draft, Kind
+from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft, Kind
 from minrisk.formats.networks.markup import Element
 from minrisk.formats.networks.outline import (
     IDENTIFIER,
@@ -18,6 +19,7 @@ from minrisk.formats.networks.outline import (
     Outline,
     read_originals,
 )
+from minrisk.labels import Name
 from minrisk.networks.graph import topological_order
 from minrisk.networks.node import Node
 
@@ -42,9 +44,14 @@ _HALF_WIDTH, _HALF_HEIGHT = 45, 20
 def read(root: Element, builder: Builder) -> None:
     if (nodes := root.one("nodes")) is None:
         raise root.place.error("<smile> holds no <nodes>.")
-    _read_header(root, builder)
+    drawing = next((genie.attributes for part in root.all("extensions") for genie in part.all("genie")), {})
+    title = drawing.get("name", root.attributes.get("id"))
+    builder.title, builder.originals = None if title == "Unnamed" else title, _originals(root)
     looks = {node.attributes.get("id"): node for node in _drawn(root.all("extensions"))}
     plain = [node for node in nodes.children if node.tag != "mau"]
+    # The nodes come with parents first, but are drawn in the order in which they were made.
+    made = {name: at for at, name in enumerate(looks)}
+    plain.sort(key=lambda node: made.get(node.attributes.get("id"), len(made)))
     drafts = [builder.declare(_draft(node, looks.get(node.attributes.get("id")))) for node in plain]
     for part in root.children:
         if part.tag == "dynamic" and part.children:
@@ -53,19 +60,30 @@ def read(root: Element, builder: Builder) -> None:
             builder.note("sections that are not part of the network were left out", part.tag)
     for node, draft in zip(plain, drafts, strict=True):
         _fill(node, builder.link(draft.name, node.text_of("parents").split(), node.place))
+    if agrum := re.match(r"aGrUM (\d{1,4})\.(\d{1,4})", drawing.get("app", "")):
+        _undo_agrum_order((int(agrum[1]), int(agrum[2])), builder)
     _weigh_utilities(nodes.all("mau"), builder)
 
 
-def _read_header(root: Element, builder: Builder) -> None:
-    title = root.attributes.get("id")
-    for extensions in root.all("extensions"):
-        for genie in extensions.all("genie"):
-            title = genie.attributes.get("name", title)
-    builder.title = None if title == "Unnamed" else title
-    for properties in root.all("properties"):
-        for element in properties.all("property"):
-            if element.attributes.get("id") == NAMES_PROPERTY:
-                builder.originals = read_originals(element.text)
+def _originals(root: Element) -> dict[str, str]:
+    properties = (element for part in root.all("properties") for element in part.all("property"))
+    return read_originals(
+        "".join(each.text for each in properties if each.attributes.get("id") == NAMES_PROPERTY)
+    )
+
+
+def _undo_agrum_order(version: tuple[int, int], builder: Builder) -> None:
+    """Unlike GeNIe, aGrUM has the first parent changing fastest, at least up to version 3.3."""
+    for draft in builder.drafts.values():
+        if draft.kind != "chance" or draft.table is None or (k := len(draft.parent_shape)) < 2:
+            continue
+        if version <= (3, 3):
+            draft.table = draft.table.reshape(*draft.parent_shape[::-1], -1).transpose(*range(k)[::-1], k)
+            builder.note(
+                "aGrUM wrote it, so these tables were read with the first parent fastest", draft.name
+            )
+        else:
+            builder.note(AGRUM_ORDER, draft.name)
 
 
 def _drawn(parts: list[Element]) -> Iterator[Element]:
@@ -119,7 +137,7 @@ def _noisy_max(node: Element, draft: Draft) -> Floats:
     ends = np.cumsum(sizes, dtype=np.intp)
     *effects, leak = np.split(parameters.reshape(-1, width), ends)
     *orders, extra = np.split(_numbers(node, "strengths"), ends)
-    causes = {}
+    causes: dict[Name, Floats] = {}
     for parent, effect, order in zip(draft.parents or (), effects, orders, strict=True):
         order = order if node.text_of("strengths") else np.arange(len(effect), dtype=np.float64)
         if len(extra) or sorted(order) != list(range(len(effect))):
@@ -169,7 +187,8 @@ def _terms(node: Element, builder: Builder) -> list[tuple[str, float]]:
 def write(outline: Outline) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<smile version="1.0" id="Network" numsamples="10000">'
     if outline.originals:
-        yield f'<properties><property id="{NAMES_PROPERTY}">{escape(outline.originals)}</property></properties>'
+        names = f'<property id="{NAMES_PROPERTY}">{escape(outline.originals)}</property>'
+        yield f"<properties>{names}</properties>"
     yield "<nodes>"
     for entry in outline.parents_first():
         yield from _write_node(entry)
@@ -180,7 +199,8 @@ def write(outline: Outline) -> Iterator[str]:
         yield '    <font color="000000" name="Arial" size="8" />'
         if entry.position:
             x, y = map(round, entry.position)
-            yield f"    <position>{x - _HALF_WIDTH} {y - _HALF_HEIGHT} {x + _HALF_WIDTH} {y + _HALF_HEIGHT}</position>"
+            corners = x - _HALF_WIDTH, y - _HALF_HEIGHT, x + _HALF_WIDTH, y + _HALF_HEIGHT
+            yield f"    <position>{' '.join(map(str, corners))}</position>"
         yield "  </node>"
     yield "</genie>\n</extensions>\n</smile>"
 

@@ -1,0 +1,122 @@
+"""The parts of what `minrisk query` prints, each for people and as JSON."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from minrisk.decision.decisions import Decisions
+from minrisk.display import Displayed, Table
+from minrisk.labels import Label, Name
+from minrisk.networks.explanations import Explanation
+from minrisk.networks.influence import Solution
+from minrisk.networks.plan import Plan
+from minrisk.networks.sampling import Estimate
+
+_BAR_WIDTH = 30
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+class Answer(NamedTuple):
+    shown: Sequence[Displayed | Table | str]
+    fields: Mapping[str, Any]
+
+
+def bar(probability: float) -> str:
+    """A bar in eighths of a character, or in plain ASCII where the output cannot show those."""
+    if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
+        return "#" * round(probability * _BAR_WIDTH)
+    whole, eighths = divmod(round(probability * _BAR_WIDTH * 8), 8)
+    return ("█" * whole + _EIGHTHS[eighths]).rstrip()
+
+
+def _digits(probability: float) -> str:
+    """Four decimals, so that a column lines up, but never 0 for what is merely unlikely."""
+    return f"{probability:.1e}" if 0 < probability < 1e-4 else f"{probability:.4f}"
+
+
+def _bars(
+    marginals: Mapping[Name, Mapping[Label, float]],
+    errors: Mapping[Name, Mapping[Label, float]] | None = None,
+) -> list[list[object]]:
+    return [
+        [
+            "" if at else str(name),
+            str(state),
+            _digits(p),
+            *([_digits(errors[name][state])] if errors else []),
+            bar(p),
+        ]
+        for name, marginal in marginals.items()
+        for at, (state, p) in enumerate(marginal.items())
+    ]
+
+
+def of_findings(evidence: Mapping[Name, Label], likelihoods: Mapping[Name, object]) -> Answer:
+    parts = [f"{name} = {state}" for name, state in evidence.items()]
+    parts += [f"a likelihood on {name}" for name in likelihoods]
+    return Answer([f"Given {', '.join(parts)}"] if parts else [], {"evidence": evidence})
+
+
+def of_marginals(marginals: Mapping[Name, Mapping[Label, float]]) -> Answer:
+    return Answer(
+        [Table("", ["variable", "state", "probability", ""], _bars(marginals))], {"marginals": marginals}
+    )
+
+
+def of_estimate(estimate: Estimate) -> Answer:
+    title = f"By {estimate.method}: {estimate.samples:,} samples, worth {estimate.effective_samples:,.0f}"
+    header = ["variable", "state", "probability", "standard error", ""]
+    table = Table(title, header, _bars(estimate.marginals, estimate.standard_errors))
+    return Answer([table], {"method": estimate.method, **vars(estimate)})
+
+
+def of_joint(variables: Sequence[Name], joint: Mapping[tuple[Label, ...], float]) -> Answer:
+    rows = [[*map(str, states), _digits(p), bar(p)] for states, p in joint.items()]
+    fields = [
+        {"assignment": dict(zip(variables, states, strict=True)), "probability": p}
+        for states, p in joint.items()
+    ]
+    return Answer([Table("", [*variables, "probability", ""], rows)], {"joint": fields})
+
+
+def of_explanations(found: Sequence[Explanation]) -> Answer:
+    """One column for each explanation, since there are usually more variables than explanations."""
+    rows: list[list[object]] = [
+        [str(name), *(str(each.assignment[name]) for each in found)] for name in found[0].assignment
+    ]
+    rows.append(["(probability)", *(_digits(each.probability) for each in found)])
+    table = Table("Most probable explanations", ["variable", *range(1, len(found) + 1)], rows)
+    return Answer([table], {"explanations": [{**vars(e), "probability": e.probability} for e in found]})
+
+
+def of_decision(target: Name, decision: Decisions) -> Answer:
+    action, risk = decision.actions[decision.action_index[0]], float(decision.risk[0])
+    risks = dict(zip(decision.actions, decision.risks[0].tolist(), strict=True))
+    rows = [[str(each), risks[each]] for each in sorted(risks, key=risks.__getitem__)]
+    table = Table(f"Decision about {target}: {action}", ["action", "risk"], rows)
+    return Answer([table], {"decision": {"target": target, "action": action, "risk": risk, "risks": risks}})
+
+
+def of_measurements(ranked: Any) -> Answer:
+    fields = [
+        {"variables": name if isinstance(name, tuple) else [name]}
+        | {key: getattr(value, key) for key in ("gain", "price", "net", "uncertainty", "method")}
+        for name, value in ranked.items()
+    ]
+    return Answer([ranked], {"next_tests": fields})
+
+
+def of_plan(plan: Plan) -> Answer:
+    return Answer([plan], {"plan": asdict(plan)})
+
+
+def of_solution(solution: Solution) -> Answer:
+    policies = {
+        name: [
+            {"given": dict(zip(policy.given, states, strict=True)), "action": action}
+            for states, action in policy.items()
+        ]
+        for name, policy in solution.policies.items()
+    }
+    return Answer([solution], {"expected_utility": solution.expected_utility, "policies": policies})

@@ -1,0 +1,24 @@
+"""`minrisk convert`."""
+
+from pathlib import Path
+
+from minrisk.errors import InputError
+from minrisk.formats.files import load, save
+from minrisk.formats.networks.dispatch import SUFFIXES
+
+
+def convert(source: Path, output: Path, /) -> None:
+    """Write a network in another format.
+
+    Parameters
+    ----------
+    source
+        A network or influence diagram: TOML, JSON, BIF, XMLBIF, Hugin NET, GeNIe XDSL, Netica DNE or UAI.
+    output
+        The file to write. Its suffix gives the format: .json, .bif, .xmlbif, .net, .xdsl or .uai,
+        and a further .gz compresses it.
+    """
+    # `save` would write JSON under any other name, which is no conversion that anyone meant.
+    if not output.name.lower().removesuffix(".gz").endswith((".json", *SUFFIXES)):
+        raise InputError(f"Cannot write {output}. End the name with one of .json, {', '.join(SUFFIXES)}.")
+    save(load(source), output)

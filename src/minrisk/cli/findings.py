@@ -1,0 +1,82 @@
+"""The findings, likelihoods and sizes that `minrisk query` takes as text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from minrisk.cli.options import numbers_by_name
+from minrisk.errors import InputError, hint, listing
+from minrisk.labels import Matcher, Name
+
+_Value = TypeVar("_Value")
+
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+
+
+def assignments(values: Iterable[str], variables: Iterable[Name], option: str) -> list[tuple[Name, str]]:
+    """The pairs in values such as `NAME=TEXT,NAME=TEXT`. Names and text may hold commas and equals signs.
+
+    >>> assignments(["CO2=>=7.5, age=[0, 5)"], ["co2", "age"], "--given")
+    [('co2', '>=7.5'), ('age', '[0, 5)')]
+    """
+    names = tuple(variables)
+    matcher = Matcher(names)
+
+    def opening(text: str) -> tuple[Name, int] | None:
+        """The variable that the text begins by naming, and where its value starts."""
+        for sign in re.finditer("=", text):
+            if (at := matcher.find(text[: sign.start()])) is not None:
+                return names[at], sign.end()
+        return None
+
+    def pairs(text: str) -> Iterator[tuple[Name, str]]:
+        while text:
+            if (found := opening(text)) is None:
+                name = text.partition("=")[0]
+                raise InputError(
+                    f"{name!r} is not one of the variables: {listing(names)}.{hint(name, names)}"
+                    if "=" in text
+                    else f"{option} takes NAME=…, and {text!r} has no '='. Put variables to show before it."
+                )
+            rest = text[found[1] :]
+            end = next((c.start() for c in re.finditer(",", rest) if opening(rest[c.end() :])), len(rest))
+            yield found[0], rest[:end].strip()
+            text = rest[end + 1 :]
+
+    return [pair for value in values for pair in pairs(value)]
+
+
+def each_once(pairs: Iterable[tuple[Name, _Value]]) -> dict[Name, _Value]:
+    found: dict[Name, _Value] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{name!r} is given as both {found[name]!r} and {value!r}. Keep one.")
+    return found
+
+
+def weights(text: str) -> list[float] | dict[str, float]:
+    """A likelihood: a weight for each state, in order or by name.
+
+    >>> weights("0.8,0.2"), weights("yes=4, no=1")
+    ([0.8, 0.2], {'yes': 4.0, 'no': 1.0})
+    """
+    if "=" in text:
+        return numbers_by_name([text], "--likelihoods")
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--likelihoods takes a weight for each state, as in xray=0.8,0.2, and {text!r} is not that."
+        ) from None
+
+
+def size_in_bytes(text: str) -> float:
+    """A number of bytes, with or without a unit.
+
+    >>> size_in_bytes("8GB"), size_in_bytes("1 KiB"), size_in_bytes("2e9")
+    (8000000000.0, 1024.0, 2000000000.0)
+    """
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) ?((?:[kmgt]i?)?)b?", text.strip().lower())
+    if not found:
+        raise InputError(f"--max-memory takes a size such as 500MB or 8GB, and {text!r} is not that.")
+    return float(found[1]) * _UNITS[found[2]]

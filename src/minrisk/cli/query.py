@@ -1,0 +1,241 @@
+"""`minrisk query`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from minrisk.cli import answers
+from minrisk.cli.answers import Answer
+from minrisk.cli.findings import assignments, each_once, size_in_bytes, weights
+from minrisk.cli.inputs import load_loss
+from minrisk.cli.options import Json, names
+from minrisk.cli.output import show, show_json
+from minrisk.decision.loss import Loss
+from minrisk.decision.rule import decide
+from minrisk.errors import InputError, TooLargeError
+from minrisk.formats.files import load_with_loss
+from minrisk.formats.networks.uai import read_evidence
+from minrisk.labels import Label, Matcher, Name
+from minrisk.networks.influence import InfluenceDiagram, Utility
+from minrisk.networks.network import Network
+
+_Several = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
+
+
+@Parameter(name="*", group=Group("Questions for a network", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Asking:
+    """What to ask of a network, beyond its marginals.
+
+    Parameters
+    ----------
+    likelihoods
+        Findings that only favour some states: NAME=WEIGHT,WEIGHT with a weight for each state.
+    joint
+        Show the variables' joint distribution instead of their marginals.
+    explain
+        Show the most probable states of the variables together, with any others summed out.
+    top
+        How many such explanations to show.
+    target
+        Decide about this variable. If only one variable is named, it is the target of --loss.
+    loss
+        A table of each action's loss in each of the target's states.
+    next_test
+        Rank the unobserved variables by how much observing each would lower the risk.
+    prices
+        A table of what tests cost. Ranks those tests by their gain less their price.
+    samples
+        Estimate the marginals by likelihood weighting, from this many samples.
+    seed
+        The seed of those samples.
+    plan
+        Show what an exact answer would cost, and stop.
+    """
+
+    likelihoods: _Several = ()
+    joint: bool = False
+    explain: bool = False
+    top: int | None = None
+    target: str | None = None
+    loss: Path | None = None
+    next_test: bool = False
+    prices: Path | None = None
+    samples: int | None = None
+    seed: int = 0
+    plan: bool = False
+
+
+_MARGINALS = Asking()
+
+
+def query(
+    network: Path,
+    /,
+    *variables: str,
+    given: _Several = (),
+    evidence: Path | None = None,
+    asking: Asking = _MARGINALS,
+    max_memory: str = "2GB",
+    json: Json = False,
+) -> None:
+    """Ask a belief network or an influence diagram about one case.
+
+    Parameters
+    ----------
+    network
+        A network, whose marginals are shown, or an influence diagram, whose best policies are.
+    variables
+        The variables to show. By default, all that are not given.
+    given
+        What was found: NAME=STATE, as many as there are.
+    evidence
+        A UAI evidence file with more findings.
+    max_memory
+        The most memory that an exact answer may take.
+    """
+    thing, own_loss = load_with_loss(network)
+    if not isinstance(thing, Network | InfluenceDiagram):
+        raise InputError(f"{network} holds a {type(thing).__name__}. Name a network or an influence diagram.")
+    if isinstance(thing, InfluenceDiagram) and (variables or evidence or asking != _MARGINALS):
+        raise InputError(
+            f"{network} is an influence diagram. It takes only --given, --max-memory and --json."
+        )
+    found, limit = _findings(thing, given, evidence), size_in_bytes(max_memory)
+    try:
+        if isinstance(thing, InfluenceDiagram):
+            parts = [
+                answers.of_findings(found, {}),
+                answers.of_solution(thing.solve(found, max_memory=limit)),
+            ]
+        else:
+            parts = list(_Case(thing, variables, found, asking, limit).answers(own_loss))
+    except TooLargeError as error:
+        message = str(error).replace("max_memory", "--max-memory")
+        raise TooLargeError(message.replace("Network.estimate", "--samples 100000")) from None
+    if json:
+        show_json({key: value for part in parts for key, value in part.fields.items()})
+    else:
+        show(*(piece for part in parts for piece in part.shown))
+
+
+def _findings(thing: Any, given: tuple[str, ...], evidence: Path | None) -> dict[Name, Label]:
+    """The findings of both kinds, spelled as the network spells them."""
+    states = {name: node.states for name, node in thing.nodes.items() if not isinstance(node, Utility)}
+    pairs = [
+        (name, states[name][Matcher(states[name]).index(text, f"states of {name!r}")])
+        for name, text in assignments(given, states, "--given")
+    ]
+    return each_once([*(read_evidence(evidence, thing).items() if evidence else ()), *pairs])
+
+
+class _Case:
+    """One case, and the questions about it."""
+
+    def __init__(
+        self,
+        network: Network,
+        variables: tuple[str, ...],
+        evidence: Mapping[Name, Label],
+        asking: Asking,
+        max_memory: float,
+    ) -> None:
+        self._network, self._evidence, self._max_memory = network, evidence, max_memory
+        self._variables = list(dict.fromkeys(map(self._variable, names(variables, network.nodes))))
+        self._asking = replace(
+            asking,
+            explain=asking.explain or asking.top is not None,
+            next_test=asking.next_test or asking.prices is not None,
+        )
+        soft = each_once(assignments(asking.likelihoods, network.nodes, "--likelihoods"))
+        self._likelihoods = {name: weights(text) for name, text in soft.items()}
+        self._options: dict[str, Any] = {"likelihoods": self._likelihoods, "max_memory": max_memory}
+
+    def answers(self, own_loss: Loss | None) -> Iterator[Answer]:
+        asking, network, evidence, named = self._asking, self._network, self._evidence, self._variables
+        target = self._target()
+        self._refuse_clashes(target)
+        yield answers.of_findings(evidence, self._likelihoods)
+        unobserved = [name for name in network.nodes if name not in evidence] or list(network.nodes)
+        shown = named or (unobserved if target is None else [target])
+        if asking.plan:
+            kept = (named or None) if asking.explain else shown if asking.joint or len(shown) == 1 else None
+            yield answers.of_plan(network.plan(evidence, kept, most_probable=asking.explain, **self._options))
+            return
+        if asking.joint:
+            yield answers.of_joint(named, network.joint(named, evidence, **self._options))
+        elif named or target is not None or not asking.explain:
+            yield self._marginals(shown)
+        if asking.explain:
+            top = 1 if asking.top is None else asking.top
+            found = network.most_probable(evidence, named or None, top=top, **self._options)
+            yield answers.of_explanations(found)
+        if target is not None:
+            classes = network.nodes[target].states
+            loss = load_loss(asking.loss, classes) if asking.loss else own_loss
+            posterior = list(network.query(target, evidence, **self._options).values())
+            yield answers.of_decision(target, decide([posterior], loss, classes=classes))
+            if asking.next_test:
+                yield self._next_tests(target, loss)
+
+    def _variable(self, text: str) -> Name:
+        declared = tuple(self._network.nodes)
+        if "=" in text and Matcher(declared).find(text) is None:
+            raise InputError(f"{text!r} is not a variable. To enter a finding, put --given before it.")
+        return declared[Matcher(declared).index(text, "variables")]
+
+    def _target(self) -> Name | None:
+        if self._asking.target is not None:
+            return self._variable(self._asking.target)
+        if not (self._asking.loss or self._asking.next_test):
+            return None
+        if len(self._variables) != 1:
+            raise InputError("Name the variable to decide about, with --target.")
+        return self._variables[0]
+
+    def _refuse_clashes(self, target: Name | None) -> None:
+        asking = self._asking
+        if asking.samples is not None and (
+            asking.joint or asking.explain or asking.plan or target is not None
+        ):
+            raise InputError("--samples estimates only marginals. Leave it out of other questions.")
+        if asking.joint and not self._variables:
+            raise InputError("--joint needs the names of the variables, right after the network's.")
+        if asking.next_test and self._likelihoods:
+            raise InputError(
+                "The next test can be found only from --given findings. Leave out --likelihoods."
+            )
+        if asking.next_test and target in self._evidence:
+            raise InputError(
+                f"The target {target!r} is given, so no test can tell more. Leave it out of --given."
+            )
+
+    def _marginals(self, shown: list[Name]) -> Answer:
+        network, evidence, asking = self._network, self._evidence, self._asking
+        if asking.samples is not None:
+            return answers.of_estimate(
+                network.estimate(
+                    evidence, shown, likelihoods=self._likelihoods, samples=asking.samples, seed=asking.seed
+                )
+            )
+        if self._variables or len(shown) == 1:  # Each query leaves out all that it does not need.
+            return answers.of_marginals(
+                {name: network.query(name, evidence, **self._options) for name in shown}
+            )
+        marginals = network.marginals(evidence, **self._options)
+        return answers.of_marginals({name: marginals[name] for name in shown})
+
+    def _next_tests(self, target: Name, loss: Loss | None) -> Answer:
+        from minrisk.analysis.information import value_of_information
+        from minrisk.decision.prices import on_sale
+        from minrisk.formats.tables.prices import read_prices
+
+        prices = read_prices(self._asking.prices) if self._asking.prices else None
+        model = self._network.model(target, max_memory=self._max_memory)
+        among = None if prices is None else on_sale(prices)
+        return answers.of_measurements(
+            value_of_information(model, self._evidence, loss, prices=prices, among=among)
+        )

@@ -1,0 +1,209 @@
+"""Networks and influence diagrams in files."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import InputError, hint
+from minrisk.formats.documents.base import Document, at
+from minrisk.formats.documents.network_tables import Axis, noisy_max_effect, noisy_or_strengths, table_of
+from minrisk.formats.networks.builder import AnyNode, Budget, assemble
+from minrisk.formats.networks.tokens import Place
+from minrisk.labels import Label, Name, distinct_labels
+from minrisk.networks.graph import topological_order
+from minrisk.networks.influence import Choice, InfluenceDiagram, Utility
+from minrisk.networks.model import NetworkModel
+from minrisk.networks.network import Network
+from minrisk.networks.node import Node, check_states
+
+
+class _NodeFields(Document, kw_only=True):
+    """What a node has in JSON and in TOML alike."""
+
+    name: Name
+    kind: Literal["chance", "decision", "utility"] = "chance"
+    title: str | None = None
+    position: tuple[float, float] | None = None
+    states: tuple[Label, ...] = ()
+    parents: tuple[Name, ...] = ()
+
+    def node(self, table: Floats | None) -> AnyNode:
+        if table is None:
+            return Choice(self.states, self.parents, title=self.title, position=self.position)
+        if self.kind == "utility":
+            return Utility(table, self.parents, title=self.title, position=self.position)
+        return Node(self.states, table, self.parents, title=self.title, position=self.position)
+
+
+class NodeDocument(_NodeFields, kw_only=True):
+    rows: list[list[float]] | None = None  # The table, with all its axes but the last made into one.
+
+    @classmethod
+    def named(cls, name: Name, node: AnyNode) -> Self:
+        table = None if isinstance(node, Choice) else np.atleast_1d(node.table)
+        return cls(
+            name=name,
+            kind="chance" if isinstance(node, Node) else "decision" if table is None else "utility",
+            title=node.title,
+            position=node.position,
+            states=() if isinstance(node, Utility) else node.states,
+            parents=node.parents,
+            rows=None if table is None else table.reshape(-1, table.shape[-1]).tolist(),
+        )
+
+    def table(self, shape: Sequence[int]) -> Floats:
+        *above, width = shape or [1]
+        if self.rows is None or len(self.rows) != math.prod(above) or set(map(len, self.rows)) != {width}:
+            raise InputError(
+                f"Its table needs {math.prod(above):,} rows of {width:,} numbers. Restore the file."
+            )
+        return np.reshape(self.rows, shape)
+
+
+class NetworkDocument(Document, kw_only=True):
+    title: str | None = None
+    nodes: list[NodeDocument]
+
+    @classmethod
+    def of(cls, thing: Network | InfluenceDiagram) -> Self:
+        return cls(title=thing.title, nodes=[NodeDocument.named(*item) for item in thing.nodes.items()])
+
+    def build(self) -> Any:
+        built = assemble(self._nodes(), self.title)
+        if not isinstance(built, Network):
+            raise InputError("It holds decisions or utilities, so its kind must be 'influence diagram'.")
+        return built
+
+    def _nodes(self) -> dict[Name, AnyNode]:
+        distinct_labels([entry.name for entry in self.nodes], "nodes")
+        axes = _axes({entry.name: entry for entry in self.nodes}, Budget(_cells(self.nodes)))
+        nodes = {}
+        for entry in self.nodes:
+            with at(f"Node {entry.name!r}"):
+                shape = [len(axis.states) for axis in axes[entry.name]]
+                if entry.kind == "decision" and entry.rows is not None:
+                    raise InputError("A decision has no table. Remove its rows.")
+                nodes[entry.name] = entry.node(None if entry.kind == "decision" else entry.table(shape))
+        return nodes
+
+
+class DiagramDocument(NetworkDocument):
+    def build(self) -> InfluenceDiagram:
+        return InfluenceDiagram(self._nodes(), title=self.title)
+
+
+class NetworkModelDocument(Document):
+    variable: Name
+    network: NetworkDocument
+    priors: list[float] | None = None
+
+    @classmethod
+    def of(cls, thing: NetworkModel) -> Self:
+        return cls(thing.variable, NetworkDocument.of(thing.network), list(thing.priors.values()))
+
+    def build(self) -> Any:
+        model = self.network.build().model(self.variable)
+        if self.priors is None or self.priors == list(model.priors.values()):
+            return model
+        if len(self.priors) != len(model.classes):
+            raise InputError(
+                f"It needs a prior for each of the {len(model.classes)} classes. Restore the file."
+            )
+        return model.with_priors(dict(zip(model.classes, self.priors, strict=True)))
+
+
+class _HandWrittenNode(_NodeFields, kw_only=True):
+    table: Any = None
+    default: Any = None
+    noisy_or: dict[str, Any] | None = None
+    noisy_max: dict[str, Any] | None = None
+    leak: Any = None
+
+    def __post_init__(self) -> None:
+        self.parents = self.parents or tuple(self.noisy_or or self.noisy_max or ())
+
+    def written(self, axes: Sequence[Axis]) -> AnyNode:
+        given = [name for name in _TABLE_FIELDS if getattr(self, name) is not None]
+        if given not in _WAYS[self.kind]:
+            raise InputError(f"It has {' and '.join(given) or 'no table'}, but {_NEEDS[self.kind]}.")
+        if (causes := self.noisy_max if self.noisy_or is None else self.noisy_or) is not None:
+            return self.node(self._noisy(causes, axes).table)
+        if self.kind == "decision":
+            return self.node(None)
+        return self.node(table_of(self.table, self.default, axes, is_utility=self.kind == "utility"))
+
+    def _noisy(self, causes: dict[str, Any], axes: Sequence[Axis]) -> Node:
+        *parents, own = axes
+        if set(causes) != set(self.parents):
+            raise InputError("Its parents must be exactly its noisy causes. Leave `parents` out.")
+        if self.noisy_or is not None:
+            if type(self.leak or 0) not in (int, float):
+                raise InputError("The leak of a noisy-OR node is one probability, such as 0.01.")
+            strengths = {axis.name: noisy_or_strengths(causes[str(axis.name)], axis) for axis in parents}
+            return Node.noisy_or(self.states, strengths, leak=self.leak or 0)
+        effects = {axis.name: noisy_max_effect(causes[str(axis.name)], axis, own) for axis in parents}
+        with at("leak"):
+            leak = None if self.leak is None else table_of(self.leak, None, [own])
+        return Node.noisy_max(self.states, effects, leak=leak)
+
+
+_TABLE_FIELDS = ("table", "default", "noisy_or", "noisy_max", "leak")
+_PLAIN = [["table"], ["default"], ["table", "default"]]
+_NOISY = [["noisy_or"], ["noisy_max"], ["noisy_or", "leak"], ["noisy_max", "leak"]]
+_WAYS: dict[str, list[list[str]]] = {"chance": _PLAIN + _NOISY, "utility": _PLAIN, "decision": [[]]}
+_NEEDS = {
+    "chance": "needs table (perhaps with default), or else noisy_or or noisy_max (perhaps with leak)",
+    "utility": "a utility needs table (perhaps with default)",
+    "decision": "a decision has only states and parents",
+}
+
+
+class _HandWrittenNetwork(Document):
+    nodes: dict[str, dict[str, Any]]
+    title: str | None = None
+
+
+def hand_written_network(fields: dict[str, Any]) -> Network | InfluenceDiagram:
+    """The network or diagram in a TOML file, which has a `[nodes.NAME]` table for each node."""
+    if "nodes" not in fields:
+        raise InputError("It has no [nodes.NAME] tables, as a network has, nor a model's [classes.NAME].")
+    network = msgspec.convert(fields, _HandWrittenNetwork)
+    entries: dict[Name, _HandWrittenNode] = {}
+    for name, given in network.nodes.items():
+        with at(f"Node {name!r}"):
+            known = [field for field in _HandWrittenNode.__struct_fields__ if field != "name"]
+            if unknown := [key for key in given if key not in known]:
+                advice = hint(unknown[0], known) or f" A node has {', '.join(known)}."
+                raise InputError(f"{unknown[0]!r} is not a field of a node.{advice}")
+            entries[name] = msgspec.convert({**given, "name": name}, _HandWrittenNode)
+    nodes = {}
+    for node_name, axes in _axes(entries, Budget()).items():
+        with at(f"Node {node_name!r}"):
+            nodes[node_name] = entries[node_name].written(axes)
+    return assemble(nodes, network.title)
+
+
+def _cells(nodes: Sequence[NodeDocument]) -> int:
+    return sum(len(row) for node in nodes for row in node.rows or ())
+
+
+def _axes(entries: Mapping[Name, _NodeFields], budget: Budget) -> dict[Name, list[Axis]]:
+    """The axes of each node's table, once the graph is known to be sound and the tables to fit."""
+    topological_order({name: entry.parents for name, entry in entries.items()})
+    variables = {name: Axis(name, entry.states) for name, entry in entries.items() if entry.kind != "utility"}
+    for name, states in variables.values():
+        check_states(name, states)
+    axes = {}
+    for name, entry in entries.items():
+        if entry.kind == "utility" and entry.states:
+            raise InputError(f"Node {name!r} is a utility, which has no states. Remove them.")
+        if utilities := [parent for parent in entry.parents if parent not in variables]:
+            raise InputError(f"Node {name!r} has the parent {utilities[0]!r}, but a utility has no children.")
+        axes[name] = [variables[other] for other in (*entry.parents, name) if other in variables]
+        if entry.kind != "decision":
+            budget.spend([len(axis.states) for axis in axes[name]], Place(f"Node {name!r}"))
+    return axes
