@@ -65,5 +65,6 @@ from .networks.model import NetworkModel as NetworkModel
 from .networks.network import Network as Network
 from .networks.node import Node as Node
 from .networks.plan import Plan as Plan
+from .networks.policy import Policy as Policy
 from .networks.sampling import Estimate as Estimate
 from .reporting.report import write_report as write_report

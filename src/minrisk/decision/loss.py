@@ -123,11 +123,11 @@ class Loss(Displayed):
         return frozen(np.array(self._cells)) if fixed else None
 
     @cached_property
-    def _finite(self) -> tuple[Floats, Floats] | None:
-        """The matrix and each class's greatest gain, if all cells are finite numbers."""
+    def _finite(self) -> Floats | None:
+        """The matrix above a row of each class's greatest gain, if all cells are finite numbers."""
         if self._numbers is None or np.isinf(self._numbers).any():
             return None
-        return self._numbers, frozen(greatest_gains(self._numbers))
+        return frozen(np.vstack([self._numbers, greatest_gains(self._numbers)]))
 
     def __reduce__(self) -> Any:
         return Loss, (self._table(),)  # Unpickled arrays would no longer be read-only.

@@ -88,6 +88,12 @@ def prices_for(prices: Prices | Mapping[Any, float], features: Sequence[Name]) -
     )
 
 
+def on_sale(prices: Prices) -> list[tuple[Name, ...]]:
+    """Each measurement that can be bought, alone, and then each group as a bundle."""
+    alone = [(name,) for name, price in prices.each.items() if price < float("inf")]
+    return [*alone, *map(tuple, prices.groups.values())]
+
+
 def _checked(prices: Any, what: str) -> Mapping[Name, float]:
     if not hasattr(prices, "items"):
         raise InputError(f"{what} should be a mapping from each measurement to a number.")

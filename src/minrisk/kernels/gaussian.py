@@ -6,62 +6,75 @@ from minrisk.arrays import Floats
 from minrisk.kernels.holes import Gaps
 from minrisk.kernels.jit import inlined, stage
 from minrisk.kernels.program import PANEL, Block
-from minrisk.kernels.simd import LANES, Vector, item, load, splat, store, where
+from minrisk.kernels.simd import LANES, Vector, item, keep_loops, load, splat, store, where
 
 
 @stage
-def multiply(matrix: Floats, vectors: Floats, products: Floats) -> None:
-    """products = matrix @ vectors, for arrays of vectors."""
+def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats) -> None:
+    """products = matrix @ tile + biases for each tile, of which only the first columns are read."""
+    keep_loops()
     height, width = matrix.shape
     whole = height - height % PANEL
     for i in range(0, whole, PANEL):
-        z0 = z1 = z2 = z3 = splat(0.0)
-        for j in range(width):
-            v = load(vectors, j)
-            z0 += item(matrix, (i, j)) * v
-            z1 += item(matrix, (i + 1, j)) * v
-            z2 += item(matrix, (i + 2, j)) * v
-            z3 += item(matrix, (i + 3, j)) * v
-        store(products, i, z0)
-        store(products, i + 1, z1)
-        store(products, i + 2, z2)
-        store(products, i + 3, z3)
-    for i in range(whole, height):
-        z0 = splat(0.0)
-        for j in range(width):
-            z0 += item(matrix, (i, j)) * load(vectors, j)
-        store(products, i, z0)
-
-
-@stage
-def score_shared(block: Block, tile: Floats, centred: Floats, scores: Floats) -> None:
-    """The linear discriminants of complete rows."""
-    for j in range(len(block.centre)):
-        store(centred, j, load(tile, j) - item(block.centre, j))
-    multiply(block.slopes, centred, scores)
-    for k in range(len(block.intercepts)):
-        store(scores, k, load(scores, k) + item(block.intercepts, k))
+        i1, i2, i3 = i + 1, i + 2, i + 3
+        for t in range(len(tiles)):
+            z0, z1 = splat(item(biases, i)), splat(item(biases, i1))
+            z2, z3 = splat(item(biases, i2)), splat(item(biases, i3))
+            for j in range(width):
+                v = load(tiles, (t, j))
+                z0 += item(matrix, (i, j)) * v
+                z1 += item(matrix, (i1, j)) * v
+                z2 += item(matrix, (i2, j)) * v
+                z3 += item(matrix, (i3, j)) * v
+            store(products, (t, i), z0)
+            store(products, (t, i1), z1)
+            store(products, (t, i2), z2)
+            store(products, (t, i3), z3)
+    for i in range(whole, height):  # The rows left over make up for it with two tiles at a time.
+        for t in range(0, len(tiles), 2):
+            other = min(t + 1, len(tiles) - 1)
+            z0 = z1 = splat(item(biases, i))
+            for j in range(width):
+                z0 += item(matrix, (i, j)) * load(tiles, (t, j))
+                z1 += item(matrix, (i, j)) * load(tiles, (other, j))
+            store(products, (t, i), z0)
+            store(products, (other, i), z1)
 
 
 @inlined
-def _standardised(block: Block, tile: Floats, k: int, j: int) -> Vector:
-    return (load(tile, j) - item(block.means, (k, j))) * item(block.scales, (k, j))
+def _standardised(block: Block, v: Vector, k: int, j: int) -> Vector:
+    return (v - item(block.means, (k, j))) * item(block.scales, (k, j))
 
 
 @stage
-def score_diagonal(block: Block, tile: Floats, gappy: bool, scores: Floats) -> None:
+def score_diagonal(block: Block, tiles: Floats, scores: Floats) -> None:
+    """Complete rows, two components at a time."""
+    keep_loops()
     components, features = block.means.shape
-    paired = 0 if gappy else features - features % 2
+    for k in range(0, components, 2):
+        other = min(k + 1, components - 1)
+        for t in range(len(tiles)):
+            first = second = splat(0.0)
+            for j in range(features):
+                v = load(tiles, (t, j))
+                y, z = _standardised(block, v, k, j), _standardised(block, v, other, j)
+                first += y * y
+                second += z * z
+            store(scores, (t, k), item(block.constants, k) - 0.5 * first)
+            store(scores, (t, other), item(block.constants, other) - 0.5 * second)
+
+
+@stage
+def score_diagonal_with_holes(block: Block, tiles: Floats, scores: Floats) -> None:
+    keep_loops()
+    components, features = block.means.shape
     for k in range(components):
-        even = odd = splat(0.0)  # Two sums, so that neither waits for the other.
-        for j in range(0, paired, 2):
-            y, z = _standardised(block, tile, k, j), _standardised(block, tile, k, j + 1)
-            even += y * y
-            odd += z * z
-        for j in range(paired, features):
-            z = _standardised(block, tile, k, j)
-            even += where(z == z, z * z, -2 * item(block.hole_terms, (k // LANES, j, k % LANES)))
-        store(scores, k, item(block.constants, k) - 0.5 * (even + odd))
+        for t in range(len(tiles)):
+            total = splat(0.0)
+            for j in range(features):
+                z = _standardised(block, load(tiles, (t, j)), k, j)
+                total += where(z == z, z * z, -2 * item(block.hole_terms, (k // LANES, j, k % LANES)))
+            store(scores, (t, k), item(block.constants, k) - 0.5 * total)
 
 
 @inlined
@@ -99,6 +112,7 @@ def squared_length(panels: Floats, k: int, centred: Floats, spare: int) -> Vecto
 @stage
 def score_full(block: Block, tiles: Floats, gaps: Gaps, centred: Floats, scores: Floats) -> None:
     """Several tiles at once, so that each component's matrix is fetched once for all of them."""
+    keep_loops()
     components, features = block.means.shape
     spare = len(centred) - features
     for j in range(spare):

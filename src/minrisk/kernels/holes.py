@@ -13,7 +13,7 @@ from minrisk.arrays import Floats, Ints
 from minrisk.kernels.elementary import log_positive
 from minrisk.kernels.jit import inlined, stage
 from minrisk.kernels.program import Block
-from minrisk.kernels.simd import LANES, Vector, item, load, splat, store, where
+from minrisk.kernels.simd import LANES, Vector, item, keep_loops, load, splat, store, where
 
 
 class Gaps(NamedTuple):
@@ -61,6 +61,7 @@ def _solve(block: Block, group: int, cells: Ints, system: Floats) -> Vector:
 @stage
 def find_fills(block: Block, tile: Floats, t: int, gaps: Gaps) -> None:
     """Record the holes of tile t, and their fills and terms under every component."""
+    keep_loops()
     components, features = block.means.shape
     system, right, count = gaps.system, features, 0
     for lane in range(LANES):

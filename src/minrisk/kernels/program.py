@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints
+from minrisk.arrays import Floats, Ints, frozen
 from minrisk.kernels.simd import LANES
 
 PANEL = 4
@@ -22,15 +22,15 @@ _MOST_SEPARATION = 1e5  # Squared Mahalanobis distance, past which the linear fo
 class Block(NamedTuple):
     """Gaussian components. Arrays that a structure does not need are empty."""
 
-    means: Floats  # (components, features)
+    centre: Floats  # (features,): taken off the rows as they are read
+    means: Floats  # (components, features), less the centre
     constants: Floats  # (components,): ln weight − ½ ln |2πΣ|
     scales: Floats  # Diagonal, (components, features): 1 / sd
     panels: Floats  # Full, (components, entries): L⁻¹, in the order in which it is read
     hole_terms: Floats  # (groups, features, LANES): what a lone hole adds to the constant
     lane_means: Floats  # Full, (groups, features, LANES)
     precisions: Floats  # Full, (groups, features, features, LANES): Σ⁻¹
-    centre: Floats  # Shared, (features,)
-    slopes: Floats  # Shared, (components, features): Σ⁻¹(μ − centre)
+    slopes: Floats  # Shared, (components, features): Σ⁻¹μ
     intercepts: Floats  # Shared, (components,)
 
 
@@ -41,8 +41,9 @@ class Classes(NamedTuple):
     slope: float  # Multiplies the Gaussian block's log-likelihood.
     per_number: Floats  # (classes,): added for each number observed
     constants: Floats  # (classes,): the log priors
-    entries: Floats  # (groups, entries, LANES): all tables' log probabilities, each followed by a row of 0
-    starts: Ints  # (tables + 1,): where each table starts
+    entries: Floats  # (groups, entries, LANES): 0 for a hole, then all the tables' log probabilities
+    starts: Floats  # (tables,): where each table starts
+    lasts: Floats  # (tables,): each table's last code
 
 
 def empty(axes: int) -> Floats:
@@ -59,7 +60,17 @@ def in_lanes(array: Floats) -> Floats:
 def diagonal_block(means: Floats, variances: Floats, constants: Floats) -> Block:
     """Components with variances (components, features)."""
     hole_terms = in_lanes(0.5 * np.log(2 * math.pi * variances))
-    return Block(means, constants, variances**-0.5, empty(2), hole_terms, empty(3), empty(4), *_NOT_SHARED)
+    return Block(
+        np.zeros(means.shape[1]),
+        means,
+        constants,
+        variances**-0.5,
+        empty(2),
+        hole_terms,
+        empty(3),
+        empty(4),
+        *_NOT_SHARED,
+    )
 
 
 def full_block(means: Floats, variances: Floats, whiteners: Floats, constants: Floats) -> Block:
@@ -75,6 +86,7 @@ def full_block(means: Floats, variances: Floats, whiteners: Floats, constants: F
     hole_terms = in_lanes(0.5 * np.log(2 * math.pi / diagonals))
     lane_precisions = in_lanes(precisions) if (diagonals * variances).max() < _MOST_INFLATION else empty(4)
     return Block(
+        np.zeros(means.shape[1]),
         means,
         constants,
         empty(2),
@@ -93,9 +105,14 @@ def with_linear_form(block: Block, whitener: Floats) -> Block:
     separations = (whitened**2).sum(axis=1)
     if separations.max() > _MOST_SEPARATION:
         return block
+    means = block.means - centre
     return block._replace(
-        centre=centre, slopes=whitened @ whitener, intercepts=block.constants - separations / 2
+        centre=centre,
+        means=means,
+        lane_means=in_lanes(means),
+        slopes=frozen(whitened @ whitener),
+        intercepts=block.constants - separations / 2,
     )
 
 
-_NOT_SHARED = (empty(1), empty(2), empty(1))
+_NOT_SHARED = (frozen(empty(2)), empty(1))

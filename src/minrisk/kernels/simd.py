@@ -166,7 +166,7 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @_primitive
 def load(context: Any, array: Any, index: Any) -> Any:
-    """The vector at an index of an array of vectors. With an index for every axis, the one that starts there."""
+    """The vector at an index of an array of vectors; or, given every axis, the one that starts there."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.bitcast(_pointer(context, builder, signature, values), _DOUBLES.as_pointer())
@@ -177,11 +177,13 @@ def load(context: Any, array: Any, index: Any) -> Any:
 
 @_primitive
 def store(context: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Put a vector where `load` would find it, as integers if the array holds those."""
+    """Put a vector where `load` would find it, as 32-bit whole numbers if the array holds integers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = ir.VectorType(context.get_data_type(array.dtype), LANES)
-        value = values[2] if array.dtype == types.float64 else builder.fptosi(values[2], lanes)
+        value = values[2]
+        if array.dtype != types.float64:  # More processors convert vectors to 32 bits than to 64.
+            value = builder.sext(builder.fptosi(value, ir.VectorType(cgutils.int32_t, LANES)), lanes)
         builder.store(
             value, builder.bitcast(_pointer(context, builder, signature, values), lanes.as_pointer()), align=1
         )
@@ -219,6 +221,16 @@ def gather(context: Any, address: Any, stride: Any, number_type: Any) -> Any:
 
 
 @_primitive
+def load_at(context: Any, address: Any) -> Any:
+    """The float64 numbers that lie side by side from an address on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(builder.inttoptr(values[0], _DOUBLES.as_pointer()), align=1, typ=_DOUBLES)
+
+    return _VECTOR(types.intp), generate
+
+
+@_primitive
 def prefetch(context: Any, address: Any) -> Any:
     """Ask for the cache line at an address, which need not be valid."""
 
@@ -229,3 +241,17 @@ def prefetch(context: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), word(0), word(3), word(1)])
 
     return types.none(types.intp), generate
+
+
+@_primitive
+def keep_loops(context: Any) -> Any:
+    """Ask LLVM to leave the calling function's loops as they are written, and to keep it a function.
+
+    Loops over features or classes are short, and unrolling them costs more than it saves.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noinline")
+
+    return types.none(), generate

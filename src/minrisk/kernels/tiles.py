@@ -11,25 +11,37 @@ from numpy.typing import NDArray
 
 from minrisk.arrays import Floats, Ints
 from minrisk.kernels.jit import inlined, stage
-from minrisk.kernels.simd import LANES, Vector, gather, item, load, prefetch, splat, store, where
+from minrisk.kernels.simd import (
+    LANES,
+    Vector,
+    any_lane,
+    gather,
+    item,
+    keep_loops,
+    load,
+    load_at,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 
 _FLOAT64, _FLOAT32, _INT64, _INT32, _INT8, _UINT8, _CODES = range(7)
 _KINDS = {"f8": _FLOAT64, "f4": _FLOAT32, "i8": _INT64, "i4": _INT32, "i1": _INT8, "u1": _UINT8, "b1": _UINT8}
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
-_AHEAD = 4 * LANES  # Rows between the one being read and the one being fetched from memory.
 
 
 def readable(array: NDArray[Any]) -> NDArray[Any]:
-    """The array itself if `read_tile` knows its type, and otherwise a float64 copy."""
+    """The array itself if `read_tiles` knows its type, and otherwise a float64 copy."""
     return array if array.dtype.isnative and array.dtype.str[1:] in _KINDS else array.astype(np.float64)
 
 
 def address(array: NDArray[Any]) -> int:
-    return int(array.ctypes.data)
+    return array.ctypes.data
 
 
 def layout_of(columns: Sequence[NDArray[Any]], codes: Sequence[bool], origin: int = 0) -> Ints:
-    """For each `readable` column its address from `origin`, stride and type. Codes are int32, −1 for a hole."""
+    """Each `readable` column's address from `origin`, stride and type. Codes are int32, −1 for a hole."""
     described = [
         (address(column) - origin, column.strides[0], _CODES if coded else _KINDS[column.dtype.str[1:]])
         for column, coded in zip(columns, codes, strict=True)
@@ -40,7 +52,7 @@ def layout_of(columns: Sequence[NDArray[Any]], codes: Sequence[bool], origin: in
 @inlined
 def _read(start: int, stride: int, kind: int) -> Vector:
     if kind == _FLOAT64:
-        return gather(start, 8, np.float64) if stride == 8 else gather(start, stride, np.float64)
+        return load_at(start) if stride == 8 else gather(start, stride, np.float64)
     if kind == _UINT8:
         return gather(start, stride, np.uint8)
     if kind == _FLOAT32:
@@ -54,18 +66,29 @@ def _read(start: int, stride: int, kind: int) -> Vector:
 
 
 @stage
-def read_tile(origin: int, layout: Ints, row: int, count: int, tile: Floats) -> None:
-    """Fill tile (columns, LANES) with `count` rows from `row` on. The last of them fills any spare lanes."""
+def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, tiles: Floats) -> bool:
+    """Fill tiles (tiles, columns, LANES) with `count` rows from `row` on, less each column's zero.
+
+    The last row fills any spare lanes. Returns False if a value may be NaN or infinite.
+    """
+    keep_loops()
+    whole, check = count // LANES, splat(0.0)
     for column in range(len(layout)):
-        stride = item(layout, (column, 1))
+        stride, kind, zero = item(layout, (column, 1)), item(layout, (column, 2)), item(zeros, column)
         start = origin + item(layout, (column, 0)) + row * stride
-        kind = item(layout, (column, 2))
-        if count == LANES:
-            # Columns of one array share cache lines, so each asks for those of a different row.
-            prefetch(start + (_AHEAD + column % LANES) * stride)
-            store(tile, column, _read(start, stride, kind))
-            continue
+        # Columns of one array share cache lines, so each asks for those of a different row.
+        ahead = (count + column % LANES) * stride
+        for t in range(whole):
+            prefetch(start + ahead)
+            values = _read(start, stride, kind) - zero
+            store(tiles, (t, column), values)
+            check += values
+            start += LANES * stride
         values = splat(0.0)
-        for lane in range(count):  # Memory past the last row must not be touched.
-            values = where(load(_LANE_NUMBERS, 0) < lane, values, _read(start + lane * stride, 0, kind))
-        store(tile, column, values)
+        for lane in range(count % LANES):  # Memory past the last row must not be touched.
+            values = where(
+                load(_LANE_NUMBERS, 0) < lane, values, _read(start + lane * stride, 0, kind) - zero
+            )
+            store(tiles, (whole, column), values)
+            check += values
+    return not any_lane(check * 0.0 != 0.0)

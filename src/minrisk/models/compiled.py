@@ -24,7 +24,7 @@ from minrisk.models.calibration import Calibration
 from minrisk.rows import Rows
 
 _TASK = 2**23  # Multiply-adds in one thread's turn: a millisecond or so.
-_NO_LOSS = (frozen(program.empty(2)), frozen(program.empty(1)))
+_NO_LOSS = frozen(program.empty(2))
 
 _Table = dict[Any, float]
 _Components = list[tuple[float, Gaussian]]
@@ -42,18 +42,16 @@ class Compiled:
     normalised: bool  # Whether it gives posteriors, or else log-likelihoods.
     _layouts: dict[Any, tuple[Ints, Floats]] = field(default_factory=dict)
 
-    def run(
-        self, rows: Rows, known: _Recode, loss: tuple[Floats, Floats] = _NO_LOSS
-    ) -> tuple[Floats, Ints, Floats] | None:
+    def run(self, rows: Rows, known: _Recode, loss: Floats = _NO_LOSS) -> tuple[Floats, Ints, Floats] | None:
         """The result (rows, classes), action indices and risks; or None if the rows need the NumPy path.
 
-        `known` recodes categorical columns, and `loss` is a finite matrix with each class's greatest gain.
+        `known` recodes categorical columns, and `loss` is a finite matrix above each class's greatest gain.
         """
         n = len(rows)
         room = n + -n % LANES
-        decided = room if len(loss[0]) else 0
+        decided = room if len(loss) else 0
         results = np.empty((len(self.classes.ends), room)), np.empty(decided, np.intp), np.empty(decided)
-        rule = (self.normalised, *loss, TIE)
+        rule = (self.normalised, loss, TIE)
         ending = self._pass(self._columns(rows, known, trusting=True), n, rule, results)
         if ending == deciding.UNKNOWN_CATEGORY:
             ending = self._pass(self._columns(rows, known, trusting=False), n, rule, results)
@@ -71,7 +69,7 @@ class Compiled:
         return max(in_parallel(work, list(spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost))))))
 
     def _columns(self, rows: Rows, known: _Recode, *, trusting: bool) -> tuple[int, Ints, Floats, object]:
-        """The origin and layout of the columns, each table's lowest value, and what keeps them in memory.
+        """The origin and layout of the columns, the value that each counts from, and what keeps them in memory.
 
         While `trusting`, a column of numbers is read as it stands by a table of consecutive whole numbers.
         """
@@ -83,7 +81,7 @@ class Compiled:
         for name in self.numbers:
             column = rows.column(name)
             columns.append(rows.numbers(name) if isinstance(column, Coded) else tiles.readable(column))
-        codes, lowest = [False] * len(columns), []
+        codes, zeros = [False] * len(columns), list(self.block.centre)
         for name, labels in self.tables.items():
             column = rows.column(name)
             low = 0 if labels is None else _lowest_of_range(labels)
@@ -97,9 +95,9 @@ class Compiled:
                 )
                 low = None
             codes.append(low is None)
-            lowest.append(low or 0)
+            zeros.append(low or 0)
         origin = 0 if array is None else tiles.address(array)
-        layout = tiles.layout_of(columns, codes, origin), np.array(lowest, dtype=np.float64)
+        layout = tiles.layout_of(columns, codes, origin), np.array(zeros, dtype=np.float64)
         if key and len(self._layouts) < 8 and all(np.may_share_memory(column, array) for column in columns):
             self._layouts[key] = layout  # Another array of this kind needs only its origin.
         return origin, *layout, columns
@@ -121,18 +119,19 @@ def compile_model(
     per_feature = np.array(offsets) / max(parts[0].dimension, 1)
     categories = categories_of(parts)
     tables = {name: _in_order(categories[name]) if name in categories else None for name in pieces[0][2]}
-    entries = [np.zeros((len(parts), 0))]
+    entries = [np.zeros((len(parts), 1))]
     for name, labels in tables.items():
         p = np.array([[piece[2][name].get(label, 0.0) for label in labels or (0, 1)] for piece in pieces])
-        scaled = np.where(p > 0, slope * log(np.where(p > 0, p, 1)) + per_feature[:, None], -np.inf)
-        entries.append(np.pad(scaled, ((0, 0), (0, 1))))
+        entries.append(np.where(p > 0, slope * log(np.where(p > 0, p, 1)) + per_feature[:, None], -np.inf))
+    sizes = np.array([table.shape[1] for table in entries], dtype=np.float64)
     classes = program.Classes(
         ends=np.cumsum([max(len(run), 1) for run in runs]),
         slope=float(slope),
         per_number=per_feature,
         constants=np.zeros(len(parts)) if log_priors is None else log_priors.copy(),
         entries=program.in_lanes(np.concatenate(entries, axis=1)),
-        starts=np.cumsum([table.shape[1] for table in entries]),
+        starts=sizes.cumsum()[:-1],
+        lasts=sizes[1:] - 1,
     )
     block = _block([each for run in runs for each in run], len(parts), relative=log_priors is not None)
     return Compiled(numbers, tables, block, classes, log_priors is not None)
