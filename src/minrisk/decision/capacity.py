@@ -90,7 +90,7 @@ def _within(risks: Floats, caps: dict[int, int], actions: Sequence[Label]) -> tu
 def _with_ties_settled(risks: Floats, chosen: Ints, caps: dict[int, int]) -> Ints:
     """Each row takes the first of its equally good actions that has room."""
     own = risks[np.arange(len(risks)), chosen]
-    as_good = risks.T <= own + TIE * np.abs(own)
+    as_good = own + TIE * np.abs(own) >= risks.T
     settled = False
     while not settled:
         settled = True

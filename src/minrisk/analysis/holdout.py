@@ -1,0 +1,135 @@
+"""Fitting on some rows and trying on others: by folds, or on a test table."""
+
+import numbers
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from minrisk.analysis.labelled import Labelled, counted
+from minrisk.arrays import Flags, Floats, Ints, Seed
+from minrisk.columns import Coded, coded
+from minrisk.decision.loss import Loss
+from minrisk.errors import InputError, MinriskWarning, hint, listing, warn
+from minrisk.learning.cases import positions, used
+from minrisk.learning.chunks import Chunk, is_stream
+from minrisk.learning.fitting import fit_source
+from minrisk.learning.learner import _sorted
+from minrisk.learning.options import Options
+from minrisk.learning.sources import Local
+from minrisk.models.model import Model
+from minrisk.rows import Rows, as_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Training rows, the rows to try, and which of the latter each fit is tried on."""
+
+    options: Options
+    training: Chunk
+    rows: Rows
+    labelled: Labelled
+    fold: Ints | None  # Of each row, where the same rows serve for both.
+
+    @classmethod
+    def of(
+        cls,
+        rows: Any,
+        target: Any,
+        loss: Loss | None,
+        *,
+        folds: int,
+        seed: Seed,
+        test: Any,
+        stated: Mapping[str, Any],
+    ) -> "Holdout":
+        """From the arguments of `evaluate`, of which `stated` are those for `fit`."""
+        keywords = [*(field.name for field in fields(Options)), "weights"]
+        if others := [name for name in stated if name not in keywords]:
+            raise InputError(
+                f"{others[0]!r} is not an option of fit: {listing(keywords)}.{hint(others[0], keywords)}"
+            )
+        if is_stream(rows):
+            raise InputError(
+                "Rows can be held out of one table only. Join the chunks, or take a sample of them."
+            )
+        options = Options.checked(
+            **{name: value for name, value in stated.items() if name != "weights"}, seed=seed
+        )
+        table = as_rows(rows)
+        training = tried = Chunk.read(table, target, stated.get("weights"), options)
+        classes = _sorted(used(coded(training.labels)[counted(training)]).values)
+        if test is not None:
+            table, tried = _test_rows(test, target, stated.get("weights"), options)
+        labelled = Labelled.of(tried, table if table.named else tried.rows, classes, loss, options.priors)
+        blanks = {name: np.full(len(tried.rows), np.nan) for name in tried.layout.unread}
+        training = _part(training, counted(training))
+        labels = coded(training.labels)
+        training = replace(training, labels=Coded(classes, labels.recode(classes)[0], labels.kind))
+        fold = _stratified(labelled.truth, folds, options.seed) if test is None else None
+        return cls(options, training, tried.rows.with_columns(blanks).take(labelled.kept), labelled, fold)
+
+    def splits(self) -> Iterator[tuple[Chunk, Ints]]:
+        """The rows of each fit, and the positions of those that it is tried on."""
+        if self.fold is None:
+            yield self.training, np.arange(len(self.rows))
+            return
+        for number in np.unique(self.fold):
+            yield _part(self.training, self.fold != number), np.flatnonzero(self.fold == number)
+
+    def fitted(self, training: Chunk, **changes: Any) -> Model:
+        """A model of some training rows, which may lack a class that has a single row."""
+        priors = self.labelled.priors
+        if priors is not None:
+            priors = priors[np.unique(coded(training.labels).codes)]
+            priors = priors / priors.sum()
+        options = replace(self.options, priors=priors, **changes)
+        return fit_source(Local([training.pieces()]), options, novelty=False)
+
+    def widened(self, model: Model, log_posterior: Floats) -> Floats:
+        """A model's log posterior over all the classes, of which it may lack some."""
+        classes = self.labelled.loss.classes
+        wide = np.full((len(log_posterior), len(classes)), -np.inf)
+        wide[:, positions(model.classes, classes)] = log_posterior
+        return wide
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Every fold makes much the same guesses, which need saying only once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MinriskWarning)
+        yield
+    for said in {str(warning.message): warning for warning in caught}.values():
+        if said.category is MinriskWarning:
+            warn(str(said.message))
+        else:
+            warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
+
+
+def _test_rows(test: Any, target: Any, weights: Any, options: Options) -> tuple[Rows, Chunk]:
+    if isinstance(test, tuple) and len(test) == 2:
+        test, target = test
+    elif not isinstance(target, str | int):
+        raise InputError("The target is given as values, so `test` needs its own. Pass test=(rows, classes).")
+    table = as_rows(test)
+    column = weights if isinstance(weights, str | int) else None
+    return table, Chunk.read(table, target, column, Options() if table.named else options)
+
+
+def _part(chunk: Chunk, rows: Flags) -> Chunk:
+    weights = None if chunk.weights is None else chunk.weights[rows]
+    return replace(chunk, rows=chunk.rows.take(rows), labels=chunk.labels[rows], weights=weights)
+
+
+def _stratified(truth: Ints, folds: int, seed: int) -> Ints:
+    """Each row's fold, dealt out class by class so that every fold has its share of each."""
+    if not isinstance(folds, numbers.Integral) or folds < 2:
+        raise InputError(f"`folds` is {folds!r}. Give a whole number from 2 up.")
+    if folds > len(truth):
+        raise InputError(f"{len(truth):,} rows cannot fill {folds:,} folds. Ask for fewer folds.")
+    shuffled = np.random.default_rng(seed).permutation(len(truth))
+    return np.argsort(shuffled[np.argsort(truth[shuffled], kind="stable")]) % folds

@@ -1,0 +1,73 @@
+"""Logistic regression and gradient boosting, fitted to the columns that a model uses."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, log
+from minrisk.columns import coded
+from minrisk.decision.rule import reweighted
+from minrisk.kernels.threads import thread_count
+from minrisk.learning.chunks import Chunk
+from minrisk.models.model import Model
+from minrisk.rows import Rows
+
+_MOST_CATEGORIES = 100  # The commonest of each column get an indicator.
+
+
+def _logistic(x: Floats, y: Any, weights: Floats | None, seed: int) -> Any:
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    steps = (
+        SimpleImputer(add_indicator=True),
+        StandardScaler(),
+        LogisticRegression(max_iter=1000, random_state=seed),
+    )
+    return make_pipeline(*steps).fit(x, y, logisticregression__sample_weight=weights)
+
+
+def _boosting(x: Floats, y: Any, weights: Floats | None, seed: int) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    # Stopping early holds out some of every class, which takes two rows of each.
+    stopping = "auto" if np.unique(y, return_counts=True)[1].min() > 1 else False
+    return HistGradientBoostingClassifier(early_stopping=stopping, random_state=seed).fit(x, y, weights)
+
+
+PEERS: dict[str, Callable[[Floats, Any, Floats | None, int], Any]] = {
+    "logistic regression": _logistic,
+    "gradient boosting": _boosting,
+}
+
+
+def peer_log_posterior(peer: str, model: Model, training: Chunk, rows: Rows, seed: int) -> Floats:
+    """A peer's log posterior for `rows`, under the priors of the model that was fitted to the same training."""
+    from threadpoolctl import threadpool_limits
+
+    truth = coded(training.labels).recode(model.classes)[0]
+    with threadpool_limits(thread_count(), user_api="openmp"):
+        fitted = PEERS[peer](
+            _design(model, training.rows, training.rows), truth, training.weights, seed % 2**32
+        )
+        posterior = fitted.predict_proba(_design(model, training.rows, model._read(rows)))
+    shares = np.bincount(truth, training.weights)
+    return log(reweighted(posterior, np.array(list(model.priors.values())), shares / shares.sum()))
+
+
+def _design(model: Model, training: Rows, rows: Rows) -> Floats:
+    """Numbers as they are, and an indicator for each category."""
+    assert model.summary is not None
+    columns = []
+    for use in model.summary.columns:
+        if use.role == "number":
+            columns.append(rows.numbers(use.name))
+        elif use.role == "category":
+            seen = training.labels(use.name)
+            counts = np.bincount(seen.codes + 1, minlength=len(seen.values) + 1)[1:]
+            common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CATEGORIES)]
+            columns += list(rows.labels(use.name).recode(seen.values)[0] == np.sort(common)[:, None])
+    return np.array(columns or [np.zeros(len(rows))], dtype=np.float64).T

@@ -1,0 +1,204 @@
+"""Why each row got its action."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.analysis.shapley import Orders, density_shares, masked_paths, shares
+from minrisk.arrays import Floats, Ints, Seed
+from minrisk.columns import Coded, Column
+from minrisk.decision.decisions import Decisions
+from minrisk.decision.loss import Loss, aligned
+from minrisk.decision.risks import least
+from minrisk.display import Displayed, Table, cell_text
+from minrisk.errors import InputError
+from minrisk.labels import Name
+from minrisk.models.base import BaseModel, log_normalised
+from minrisk.models.model import Model
+from minrisk.rows import Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reasons(Displayed):
+    """For every row, how close the decision was, and what spoke for the leading class against its rival.
+
+    The parts add up: ``log_odds = prior + calibration + contributions.sum(axis=1)``, in natural logarithms.
+    An impossible row has None and NaN throughout.
+
+    Attributes
+    ----------
+    features
+        The labels along the last axis of `contributions`.
+    margin
+        (rows,): how much more the runner-up action would be expected to cost.
+    log_odds
+        (rows,): ln P(leading | x) − ln P(rival | x).
+    prior, calibration
+        (rows,): what the priors and the calibration gave to the log-odds.
+    contributions
+        (rows, features): what each feature gave. One that was not observed gave 0.
+    """
+
+    features: tuple[Name, ...]
+    margin: Floats
+    log_odds: Floats
+    prior: Floats
+    calibration: Floats
+    contributions: Floats
+    _labels: dict[str, Coded]
+
+    @property
+    def action(self) -> NDArray[Any]:
+        """(rows,): the chosen action."""
+        return self._labels["action"].decoded()
+
+    @property
+    def runner_up(self) -> NDArray[Any]:
+        """(rows,): the least risky of the other actions."""
+        return self._labels["runner_up"].decoded()
+
+    @property
+    def leading(self) -> NDArray[Any]:
+        """(rows,): the most probable class."""
+        return self._labels["leading"].decoded()
+
+    @property
+    def rival(self) -> NDArray[Any]:
+        """(rows,): the second most probable class."""
+        return self._labels["rival"].decoded()
+
+    def __len__(self) -> int:
+        return len(self.margin)
+
+    def to_frame(self, *, top: int = 3) -> "pl.DataFrame":
+        """A Polars frame with the `top` features that weighed most either way.
+
+        Its columns are `runner_up`, `margin`, `leading`, `rival` and `log_odds`, then `reason_1` (a feature)
+        and `weight_1` (its contribution), and so on.
+        """
+        if not isinstance(top, int) or top < 0:
+            raise InputError(f"`top` is {top!r}. Give the number of reasons to show, from 0 up.")
+        columns: dict[Name, Column] = {"runner_up": self._labels["runner_up"], "margin": self.margin}
+        columns |= {
+            "leading": self._labels["leading"],
+            "rival": self._labels["rival"],
+            "log_odds": self.log_odds,
+        }
+        for place, feature in enumerate(_heaviest(self.contributions)[:, :top].T, start=1):
+            weight = self.contributions[np.arange(len(self)), feature]
+            counts = np.abs(weight) > 0
+            columns[f"reason_{place}"] = Coded(self.features, np.where(counts, feature, -1))
+            columns[f"weight_{place}"] = np.where(counts, weight, np.nan)
+        return Rows(columns, len(self)).to_frame()
+
+    def _tables(self) -> list[Table]:
+        tables = [table for row in range(min(len(self), 3)) for table in self._tables_of(row)]
+        return tables + [Table(f"The first 3 of {len(self):,} rows are shown.")] * (len(self) > 3)
+
+    def _tables_of(self, row: int) -> list[Table]:
+        action, runner_up, leading, rival = (
+            column[row : row + 1].decoded()[0] for column in self._labels.values()
+        )
+        if action is None:
+            return [Table(f"Row {row} is impossible.")]
+        weights = self.contributions[row]
+        order = [index for index in _heaviest(weights[None])[0] if weights[index]]
+        parts = [("prior", self.prior[row]), *((str(self.features[i]), weights[i]) for i in order[:8])]
+        parts += [("other features", weights[order[8:]].sum())] * (len(order) > 8)
+        parts += [("calibration", self.calibration[row])] * bool(self.calibration[row])
+        ahead = "" if runner_up is None else f", ahead of {runner_up} by {cell_text(self.margin[row])}"
+        header = ["log-odds from", f"{leading} against {rival}"]
+        return [Table(f"Row {row}: {action}{ahead}", header, [*parts, ("in all", self.log_odds[row])])]
+
+
+def explain(model: BaseModel, rows: Any, loss: Loss | None = None, *, seed: Seed = 0) -> Reasons:
+    """The reasons for each row's decision.
+
+    An independent feature gives its own log-likelihood ratio. Features that depend on each other give their
+    Shapley shares: exact for up to five, and otherwise averaged over 64 orders drawn with `seed`.
+
+    Examples
+    --------
+    >>> model = mr.Model({"well": mr.Bernoulli([0.1, 0.5]), "ill": mr.Bernoulli([0.9, 0.25])},
+    ...                  priors=[0.75, 0.25], features=["fever", "rash"])
+    >>> mr.explain(model, {"fever": 1, "rash": 1})
+    Row 0: ill, ahead of well by 0.2
+      log-odds from  ill against well
+      prior                    -1.099
+      fever                     2.197
+      rash                    -0.6931
+      in all                   0.4055
+    """
+    if not isinstance(model, BaseModel):
+        raise InputError(
+            f"This takes a model, not a {type(model).__name__}. For a network, pass network.model(variable)."
+        )
+    costs = aligned(loss, model.classes)
+    table = model._read(rows, costs.columns)
+    table = model._known(table) if isinstance(model, Model) else table
+    return _reasons(model, table, model._decide(table, costs), seed)
+
+
+def reasons_for(model: BaseModel, rows: Any, decisions: Decisions, *, seed: Seed = 0) -> Reasons:
+    """The reasons for decisions that were made already. A row that a capacity displaced has a negative margin."""
+    table = model._read(rows)
+    return _reasons(model, model._known(table) if isinstance(model, Model) else table, decisions, seed)
+
+
+def _reasons(model: BaseModel, rows: Rows, decisions: Decisions, seed: Seed) -> Reasons:
+    possible = ~decisions.impossible
+    log_posterior = log_normalised(model._log_weights(rows) + model._log_priors)
+    pair = np.where(possible, np.argsort(-log_posterior, axis=1, kind="stable")[:, :2].T, -1)
+
+    def lead(by_class: Floats) -> Floats:
+        values = np.broadcast_to(by_class, log_posterior.shape)[np.arange(len(rows)), pair]
+        return np.subtract(*values, out=np.full(len(rows), np.nan), where=possible)
+
+    contributions = _contributions(model, rows, pair, Orders(model.features, seed))
+    contributions[~possible] = np.nan
+    log_odds, prior = lead(log_posterior), lead(model._log_priors)
+    calibration = np.where(possible, 0.0, np.nan)
+    if isinstance(model, Model) and model.calibration is not None:
+        np.subtract(log_odds, prior + contributions.sum(axis=1), out=calibration, where=np.isfinite(log_odds))
+    runner_up, margin = _runner_up(decisions)
+    labels = {"action": decisions._coded_actions(), "runner_up": Coded(decisions.actions, runner_up)}
+    labels |= {"leading": Coded(model.classes, pair[0]), "rival": Coded(model.classes, pair[1])}
+    return Reasons(model.features, margin, log_odds, prior, calibration, contributions, labels)
+
+
+def _contributions(model: BaseModel, rows: Rows, pair: Ints, orders: Orders) -> Floats:
+    """Shares are additive, so those of a ratio are the leading class's less the rival's."""
+    result = np.zeros((len(rows), len(model.features)))
+    position = {name: index for index, name in enumerate(model.features)}
+    for index in np.unique(pair[pair >= 0]).tolist():
+        concerned = np.flatnonzero((pair == index).any(axis=0))
+        sign = np.where(pair[0, concerned] == index, 1, -1)
+        for name, share in _shares_in_class(model, index, rows.take(concerned), orders).items():
+            result[concerned, position[name]] += sign * share
+    return result
+
+
+def _shares_in_class(model: BaseModel, index: int, rows: Rows, orders: Orders) -> dict[Name, Floats]:
+    if isinstance(model, Model):
+        return density_shares(model._parts[model.classes[index]], rows, orders)
+    names = [name for name in model.features if name in rows.names]
+    paths = masked_paths(lambda blanked: model._log_likelihood(blanked)[:, index], names)
+    return dict(zip(names, shares(paths, rows.select(names), orders).T, strict=True))
+
+
+def _runner_up(decisions: Decisions) -> tuple[Ints, Floats]:
+    """The best of the other actions, and how much riskier it is. There is none if all others are forbidden."""
+    taken = np.arange(len(decisions.actions)) == decisions.action_index[:, None]
+    others = np.where(taken, np.inf, decisions.risks)
+    second = others.min(axis=1)
+    exists = second < np.inf
+    return np.where(exists, least(others), -1), np.subtract(second, decisions.risk, out=second, where=exists)
+
+
+def _heaviest(contributions: Floats) -> Ints:
+    return np.argsort(-np.abs(contributions), axis=1, kind="stable")

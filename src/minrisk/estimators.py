@@ -1,0 +1,359 @@
+"""The scikit-learn face: classifiers whose `predict` gives the action of least expected loss."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from minrisk.analysis.scorecard import or_priors
+from minrisk.arrays import Floats, Ints, Seed, log
+from minrisk.columns import Coded, as_array, as_column, coded
+from minrisk.decision.decisions import Decisions
+from minrisk.decision.loss import Loss, aligned
+from minrisk.decision.risks import risks_and_gains
+from minrisk.decision.rule import decide, reweighted
+from minrisk.errors import InputError, listing
+from minrisk.labels import Label, Matcher, distinct_labels
+from minrisk.learning.cases import positions
+from minrisk.learning.chunks import batches
+from minrisk.learning.learner import model_of
+from minrisk.learning.options import Options
+from minrisk.learning.sources import Local
+from minrisk.learning.statistics import Statistics, summarise
+from minrisk.models.model import Model
+from minrisk.probabilities import Priors, class_priors
+from minrisk.rows import Rows, as_rows
+
+if TYPE_CHECKING:  # scikit-learn has no types, and strict checking refuses an untyped base.
+
+    class BaseEstimator:
+        def get_params(self) -> dict[str, Any]: ...
+        def __sklearn_tags__(self) -> Any: ...
+
+    class ClassifierMixin: ...
+
+    class MetaEstimatorMixin: ...
+
+else:
+    from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+
+__all__ = ["BayesClassifier", "MinimumRiskClassifier", "loss_scorer"]
+
+
+class _Deciding(ClassifierMixin, BaseEstimator):
+    """From `predict_proba` and a loss to actions."""
+
+    loss: Loss | None
+    classes_: NDArray[Any]
+    predict_proba: Callable[..., Floats]
+
+    def decide(self, X: Any, *, capacity: Mapping[Any, int] | None = None) -> Decisions:
+        """The actions with their risks, within any caps on how many rows may take each."""
+        return decide(self.predict_proba(X), self.loss, classes=self._labels, rows=X, capacity=capacity)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The action of least expected loss for each row. Without a loss it is the most probable class."""
+        decisions = self.decide(X)
+        classes = list(map(Matcher(self._labels).find, decisions.actions))
+        if None in classes or decisions.impossible.any():
+            return decisions.action
+        return np.asarray(self.classes_[np.array(classes)[decisions.action_index]])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The negative mean loss, or the accuracy if there is no loss."""
+        if self.loss is not None:
+            return _negative_mean_loss(self, X, y, sample_weight, loss=self.loss)
+        return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
+
+    @property
+    def _labels(self) -> tuple[Label, ...]:
+        return distinct_labels(self.classes_.tolist(), "classes")
+
+
+@dataclass(eq=False)
+class _Learned:
+    """The statistics so far. A stream of batches pays for a model only when it asks for one."""
+
+    statistics: Statistics
+    options: Options
+    rows: int
+
+    @cached_property
+    def model(self) -> Model:
+        return model_of(self.statistics, self.options)
+
+
+class BayesClassifier(_Deciding):
+    """`minrisk.fit` as a classifier. It takes missing values, and frames with columns of text.
+
+    Parameters
+    ----------
+    loss
+        What `predict` minimises and `score` measures. Its formulas use the columns of X.
+    features, ignore, categorical, covariance, shrinkage, unbiased, smoothing, components, calibrate, priors, seed
+        As for `minrisk.fit`.
+    weights
+        The name of a column of X that holds the weights, in place of `sample_weight`.
+
+    Attributes
+    ----------
+    model_
+        The fitted `Model`, for saving, explaining and analysing.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from minrisk.estimators import BayesClassifier
+    >>> classifier = BayesClassifier(loss=mr.Loss.zero_one(["a", "b"]).with_reject(0.2))
+    >>> classifier.fit([[-1], [1], [1], [3]], ["a", "a", "b", "b"]).predict([[0], [1], [2]])
+    array(['a', 'reject', 'b'], dtype=object)
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: Loss | None = None,
+        features: Any = None,
+        ignore: Any = (),
+        categorical: Any = (),
+        covariance: str = "auto",
+        shrinkage: float | str | None = None,
+        unbiased: bool = False,
+        smoothing: float = 1,
+        components: int | str = 1,
+        calibrate: bool = False,
+        priors: Priors | None = None,
+        weights: str | int | None = None,
+        seed: Seed = 0,
+    ) -> None:
+        self.loss = loss
+        self.features = features
+        self.ignore = ignore
+        self.categorical = categorical
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self.unbiased = unbiased
+        self.smoothing = smoothing
+        self.components = components
+        self.calibrate = calibrate
+        self.priors = priors
+        self.weights = weights
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone."""
+        return self._learn(X, y, sample_weight, classes=None, before=None)
+
+    @available_if(lambda self: self.components == 1)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch. The first call names all the `classes`. Mixtures have no such method."""
+        before = getattr(self, "_learned", None)
+        if before is None and classes is None:
+            raise InputError("classes must be passed on the first call to partial_fit. List them all.")
+        if (
+            before is not None
+            and classes is not None
+            and not np.array_equal(np.unique(classes), self.classes_)
+        ):
+            raise InputError(f"`classes` is not the same as on the first call: {listing(self._labels)}.")
+        return self._learn(
+            X, y, sample_weight, classes=classes if before is None else self.classes_, before=before
+        )
+
+    @property
+    def model_(self) -> Model:
+        check_is_fitted(self)
+        return self._learned.model
+
+    def predict_proba(self, X: Any) -> Floats:
+        """P(class | x), with the columns in the order of `classes_`."""
+        posterior = self.model_.posterior(self._table(X, reset=False))
+        if np.isnan(posterior[:, 0]).any():
+            posterior = np.exp(or_priors(log(posterior), self.model_.priors))
+        return self._widened(posterior, 0.0)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """ln P(class | x), which holds where the probability underflows."""
+        log_posterior = self.model_.log_posterior(self._table(X, reset=False))
+        return self._widened(or_priors(log_posterior, self.model_.priors), -np.inf)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_learned")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, *, classes: Any, before: _Learned | None) -> Self:
+        if self.weights is not None and sample_weight is not None:
+            raise InputError("Both `weights` and `sample_weight` are given. Keep one.")
+        weights = self.weights if sample_weight is None else check_array(sample_weight, ensure_2d=False)
+        stated = {name: value for name, value in self.get_params().items() if name not in ("loss", "weights")}
+        options = Options.checked(**stated) if before is None else before.options
+        table, y = self._table(X, reset=before is None), _checked_target(y)
+        self.classes_ = np.unique(y if classes is None else classes)
+        aligned(self.loss, self._labels)
+        target, seen = Coded(self._labels, _indices(y, self._labels, "classes")), before.rows if before else 0
+        statistics, kept = Local(batches(table, target, weights, options, seen)).sift(
+            partial(summarise, options=options)
+        )
+        learned = _Learned(before.statistics + statistics if before else statistics, options, seen + len(y))
+        if classes is None:  # All the rows are at hand, so EM need not make do with the sample.
+            learned.model = model_of(statistics, options, kept)
+        self._learned = learned
+        return self
+
+    def _table(self, X: Any, *, reset: bool) -> Any:
+        """X in the form that it had when fitting: with names, or as an array."""
+        if not hasattr(X, "columns"):
+            text = isinstance(X, np.ndarray | list) and _has_text(X := as_array(X, "X"))
+            X = check_array(X, dtype=None if text else [np.float64, np.float32], ensure_all_finite=False)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if not hasattr(self, "feature_names_in_"):
+            return X.to_numpy() if hasattr(X, "columns") else X
+        return X if hasattr(X, "columns") else Rows.of_array(X, self.feature_names_in_.tolist())
+
+    def _widened(self, values: Floats, blank: float) -> Floats:
+        """Columns for all of `classes_`, of which some may have had no rows yet."""
+        if self.model_.classes == self._labels:
+            return values
+        wide = np.full((len(values), len(self.classes_)), blank)
+        wide[:, positions(self.model_.classes, self._labels)] = values
+        return wide
+
+
+class MinimumRiskClassifier(MetaEstimatorMixin, _Deciding):
+    """Any classifier with `predict_proba`, made to take the action of least expected loss.
+
+    Parameters
+    ----------
+    estimator
+        It is cloned and fitted. Wrap one that is fitted already in scikit-learn's `FrozenEstimator`.
+    loss
+        What `predict` minimises and `score` measures. Its formulas use the columns of X.
+    priors
+        The classes' real shares, to which the probabilities are moved.
+    trained_priors
+        The shares that the estimator assumes, if they are not those of `y`, as with balanced class weights.
+
+    Attributes
+    ----------
+    estimator_
+        The fitted estimator.
+    classes_, n_features_in_, feature_names_in_
+        The estimator's.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        loss: Loss | None = None,
+        priors: Priors | None = None,
+        trained_priors: Priors | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.priors = priors
+        self.trained_priors = trained_priors
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit a clone of the estimator, passing on the weights and any other parameters."""
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError(
+                f"{type(self.estimator).__name__} has no predict_proba. Wrap it in CalibratedClassifierCV."
+            )
+        if self.priors is None and self.trained_priors is not None:
+            raise InputError("`trained_priors` says where the probabilities come from. Give `priors` too.")
+        y, weighted = _checked_target(y), {} if sample_weight is None else {"sample_weight": sample_weight}
+        self.estimator_ = clone(self.estimator).fit(X, y, **weighted, **params)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        labels, self._shift = self._labels, None
+        aligned(self.loss, labels)
+        if self.priors is not None:
+            counts = np.bincount(_indices(y, labels, "classes"), sample_weight, len(labels))
+            trained = counts / counts.sum() if self.trained_priors is None else self.trained_priors
+            self._shift = (
+                class_priors(self.priors, labels),
+                class_priors(trained, labels, "The trained priors"),
+            )
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The estimator's probabilities, moved to `priors` if there are any."""
+        check_is_fitted(self)
+        posterior = np.asarray(self.estimator_.predict_proba(X))
+        return posterior if self._shift is None else reweighted(posterior, *self._shift)
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        if inner.classifier_tags is not None:
+            tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+            tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
+        return tags
+
+
+def loss_scorer(loss: Loss) -> Callable[..., float]:
+    """A scorer for `scoring=`: the negative mean loss of the actions that an estimator predicts.
+
+    The loss's formulas use the columns of X, as the search was given them.
+    """
+    if not isinstance(loss, Loss):
+        raise InputError(
+            f"A scorer is made from a Loss, not a {type(loss).__name__}. Make one with Loss(...)."
+        )
+    return partial(_negative_mean_loss, loss=loss)
+
+
+def _negative_mean_loss(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, loss: Loss) -> float:
+    chosen = _indices(estimator.predict(X), loss.actions, "loss's actions")
+    truth = _indices(column_or_1d(y), loss.classes, "loss's classes")
+    if len(truth) != len(chosen):
+        raise InputError(
+            f"There are {len(chosen):,} rows, but {len(truth):,} classes in y. Give one for each."
+        )
+    columns = as_rows(X, loss.columns) if loss.columns else None
+    costs = risks_and_gains(np.eye(len(loss.classes))[truth], loss, columns)[0][np.arange(len(truth)), chosen]
+    weights = np.ones(len(costs)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    return 0.0 - float(np.average(np.where(weights > 0, costs, 0), weights=weights))
+
+
+def _indices(values: Any, labels: tuple[Label, ...], what: str) -> Ints:
+    codes, unknown = coded(as_column(values, what)).recode(labels)
+    if (codes < 0).any():
+        advice = " To predict actions, wrap the classifier in MinimumRiskClassifier." * what.endswith(
+            "actions"
+        )
+        raise InputError(f"{listing(unknown or [None])} is not among the {what}: {listing(labels)}.{advice}")
+    return codes
+
+
+def _checked_target(y: Any) -> NDArray[Any]:
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
+    labels = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
+    check_classification_targets(labels)
+    return np.asarray(labels)
+
+
+def _has_text(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "OU" and any(isinstance(value, str) for value in array.flat)

@@ -1,0 +1,150 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+
+import minrisk as mr
+from minrisk.estimators import BayesClassifier, MinimumRiskClassifier, loss_scorer
+
+LOSS = mr.Loss({"keep": {0: 0, 1: 4}, "drop": {0: 1, 1: 0}})
+BY_ROW = mr.Loss({"keep": {0: 0, 1: "stake"}, "drop": {0: 1, 1: 0}})
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    y = (rng.random(400) < 0.3).astype(int)
+    return rng.normal(size=(400, 3)) * (1 + y[:, None] * [2, 0, 0]) + y[:, None] * [0, 1, 0.5], y
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    "estimator",
+    [BayesClassifier(), BayesClassifier(covariance="full"), MinimumRiskClassifier(LogisticRegression())],
+    ids=repr,
+)
+def test_the_estimators_pass_the_checks_of_scikit_learn(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    assert sum(r["status"] == "passed" for r in results) > 50
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize(
+    ("covariance", "peer"),
+    [("shared", LinearDiscriminantAnalysis(solver="lsqr")), ("diagonal", GaussianNB(var_smoothing=0))],
+)
+def test_probabilities_agree_with_the_same_model_in_scikit_learn(data, covariance, peer):
+    ours = BayesClassifier(covariance=covariance).fit(*data)
+    assert ours.predict_proba(data[0]) == pytest.approx(peer.fit(*data).predict_proba(data[0]), abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    "estimator", [BayesClassifier(loss=LOSS), MinimumRiskClassifier(GaussianNB(), loss=LOSS)]
+)
+def test_predict_gives_actions_and_score_their_negative_cost(data, estimator):
+    X, y = data
+    actions = pickle.loads(pickle.dumps(estimator.fit(X, y))).predict(X)
+    assert (actions == np.where(estimator.predict_proba(X)[:, 1] > 0.2, "drop", "keep")).all()
+    cost = np.where(actions == "keep", 4 * y, 1 - y)
+    assert estimator.score(X, y) == pytest.approx(-cost.mean())
+    assert estimator.score(X, y, sample_weight=1 + y) == pytest.approx(-np.average(cost, weights=1 + y))
+    assert (estimator.decide(X, capacity={"drop": 7}).action == "drop").sum() == 7
+
+
+def test_a_search_over_a_pipeline_finds_the_structure_that_made_the_data(data):
+    pipeline = make_pipeline(StandardScaler(), BayesClassifier(loss=LOSS))
+    search = GridSearchCV(
+        pipeline, {"bayesclassifier__covariance": ["shared", "diagonal"]}, error_score="raise"
+    )
+    assert search.fit(*data).best_params_ == {"bayesclassifier__covariance": "diagonal"}
+    assert set(search.predict(data[0])) == {"keep", "drop"}
+
+
+def test_a_search_tunes_the_wrapped_classifier_by_the_loss(data):
+    pipeline = make_pipeline(StandardScaler(), MinimumRiskClassifier(LogisticRegression(), loss=LOSS))
+    grid = {"minimumriskclassifier__estimator__C": [1e-6, 1]}
+    search = GridSearchCV(pipeline, grid, scoring=loss_scorer(LOSS), error_score="raise").fit(*data)
+    assert search.best_params_ == {"minimumriskclassifier__estimator__C": 1}
+    assert search.cv_results_["mean_test_score"][0] == pytest.approx(np.mean(data[1]) - 1)
+
+
+def test_formulas_take_each_fold_s_own_rows(data):
+    X, y = pd.DataFrame(data[0], columns=list("abc")).assign(stake=np.linspace(0, 9, 400)), data[1]
+    classifier = BayesClassifier(loss=BY_ROW, ignore="stake", covariance="diagonal")
+    expected = []
+    for train, test in StratifiedKFold(3).split(X, y):
+        p = GaussianNB(var_smoothing=0).fit(data[0][train], y[train]).predict_proba(data[0][test])
+        stake = X["stake"].to_numpy()[test]
+        expected.append(-np.where(p[:, 1] * stake <= p[:, 0], stake * y[test], 1 - y[test]).mean())
+    assert cross_val_score(classifier, X, y, cv=3) == pytest.approx(expected)
+    assert cross_val_score(classifier, X, y, cv=3, scoring=loss_scorer(BY_ROW)) == pytest.approx(expected)
+
+
+def test_the_scorer_serves_a_plain_classifier_whose_classes_are_the_actions(data):
+    plain = GaussianNB().fit(*data)
+    assert loss_scorer(mr.Loss.zero_one([0, 1]))(plain, *data) == pytest.approx(plain.score(*data) - 1)
+    with pytest.raises(mr.InputError, match="wrap the classifier in MinimumRiskClassifier"):
+        loss_scorer(LOSS)(plain, *data)
+
+
+@pytest.mark.parametrize("covariance", ["spherical", "shared", "diagonal", "full", "auto"])
+def test_batches_give_the_model_of_all_the_rows(data, covariance):
+    X, y = (each[np.argsort(data[1])] for each in data)  # The first batches hold one class.
+    weights, streamed = np.arange(400) % 3 + 1, BayesClassifier(covariance=covariance)
+    for batch in np.split(np.arange(400), [1, 100, 350]):
+        streamed.partial_fit(X[batch], y[batch], classes=[0, 1], sample_weight=weights[batch])
+    whole = BayesClassifier(covariance=covariance).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    assert streamed.predict_proba(X) == pytest.approx(whole.predict_proba(X), abs=1e-10)
+
+
+def test_a_class_that_has_had_no_rows_yet_has_probability_zero(data):
+    posterior = BayesClassifier().partial_fit(*data, classes=[-1, 0, 1]).predict_proba(data[0])
+    assert (posterior[:, 0] == 0).all()
+    assert posterior[:, 1:] == pytest.approx(BayesClassifier().fit(*data).predict_proba(data[0]))
+
+
+def test_mixtures_have_no_partial_fit():
+    assert not hasattr(BayesClassifier(components=2), "partial_fit")
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, pl.DataFrame.to_pandas, pl.DataFrame.to_numpy])
+def test_tables_with_text_and_holes_fit_as_they_do_in_the_library(examples, form):
+    fish = pl.read_csv(examples / "fish" / "past.csv")
+    X = form(fish.drop("species"))
+    classifier = BayesClassifier().fit(X, fish["species"])
+    assert classifier.predict_proba(X) == pytest.approx(mr.fit(fish, "species").posterior(fish))
+
+
+def test_balanced_probabilities_are_moved_to_the_stated_priors():
+    X, y = np.repeat([[1.0], [0], [1], [0]], [8, 2, 2, 8], axis=0), np.repeat([1, 0], 10)
+    fitted = FrozenEstimator(LogisticRegression(C=1e12, tol=1e-10).fit(X, y))
+    moved = MinimumRiskClassifier(fitted, priors={0: 0.99, 1: 0.01})
+    assert moved.fit(X, y).predict_proba([[1]])[0, 1] == pytest.approx(0.038835, abs=1e-6)
+    moved.set_params(trained_priors=[0.5, 0.5]).fit(X[7:], y[7:])
+    assert moved.predict_proba([[1]])[0, 1] == pytest.approx(0.038835, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (MinimumRiskClassifier(LinearSVC()), "CalibratedClassifierCV"),
+        (MinimumRiskClassifier(GaussianNB(), trained_priors=[0.5, 0.5]), "Give `priors` too"),
+        (BayesClassifier(loss=mr.Loss.zero_one(["a", "b"])), "which is no class"),
+        (BayesClassifier(covariance="ful"), "Did you mean 'full'"),
+    ],
+)
+def test_bad_settings_are_refused_at_fit(data, estimator, message):
+    with pytest.raises(mr.InputError, match=message):
+        estimator.fit(*data)
