@@ -239,6 +239,7 @@ def test_faulty_diagrams_are_refused_naming_the_node(oil, change, message):
 def test_diagrams_and_solutions_are_frozen_and_survive_pickling(oil):
     diagram, solution = pickle.loads(pickle.dumps((oil, oil.solve())))
     assert (diagram, solution) == (oil, oil.solve())
+    assert hash(diagram) == hash(oil)
     assert not diagram.nodes["profit"].table.flags.writeable
     with pytest.raises(AttributeError):
         diagram.title = "another"

@@ -4,7 +4,7 @@ import heapq
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from minrisk.arrays import Floats, frozen, log
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, listing, warn
-from minrisk.labels import FrozenMap, Label, Matcher, Name
+from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels
 from minrisk.networks.factors import Factor
 from minrisk.networks.graph import ancestors, children_of, topological_order
 from minrisk.networks.influence_solver import Solver
@@ -28,6 +28,8 @@ from minrisk.networks.node import (
 )
 from minrisk.networks.plan import MAX_MEMORY
 from minrisk.networks.policy import Policy
+
+Kind: TypeAlias = Literal["chance", "decision", "utility"]
 
 _GREATEST_UTILITY = 1e300  # So that sums of utilities stay finite.
 
@@ -164,7 +166,8 @@ class InfluenceDiagram(Displayed):
     def __init__(self, nodes: Mapping[Name, Node | Choice | Utility], *, title: str | None = None) -> None:
         if not isinstance(nodes, Mapping) or not nodes:
             raise InputError("An influence diagram needs a mapping from names to nodes, with at least one.")
-        for name in as_labels(nodes, "names of the nodes"):
+        distinct_labels(nodes, "nodes")
+        for name in nodes:
             if not isinstance(nodes[name], Node | Choice | Utility):
                 raise InputError(
                     f"{name!r} is a {type(nodes[name]).__name__}. Give a Node, Choice or Utility."
@@ -193,26 +196,27 @@ class InfluenceDiagram(Displayed):
         order = self._decisions_in_order(known)
         causes = {name: node.parents if isinstance(node, Node) else () for name, node in self.nodes.items()}
         self._check_findings(known, causes)
-        utilities = [node for node in self.nodes.values() if isinstance(node, Utility)]
-        # A chance node with nothing of interest below it sums to 1, whatever is decided.
-        interest = [
-            parent for node in (*utilities, *map(self.nodes.__getitem__, order)) for parent in node.parents
-        ]
-        relevant = ancestors(causes, [*interest, *known])
-        solver = Solver(
-            [
-                Factor((*node.parents, name), log(node.table)).given(known)
-                for name, node in self.nodes.items()
-                if isinstance(node, Node) and name in relevant
-            ],
-            [Factor(node.parents, node.table).given(known) for node in utilities],
-            {name: len(states) for name, states in self._states.items()},
-            max_memory,
-        )
-        history = self._history(order, known)
-        choices = solver.run(history, set(order))
+        solver = self._solver(known, causes, max_memory)
+        choices = solver.run(self._history(order, known), set(order))
         policies = {name: Policy(name, choices[name], self._states) for name in order if name not in known}
         return Solution(solver.expected_utility(), FrozenMap(policies))
+
+    def _solver(
+        self, known: Mapping[Name, int], causes: Mapping[Name, Sequence[Name]], max_memory: float
+    ) -> Solver:
+        # A chance node with no finding, decision or utility below it sums to 1, whatever is decided.
+        needed = [
+            parent for node in self.nodes.values() if not isinstance(node, Node) for parent in node.parents
+        ]
+        relevant = ancestors(causes, [*needed, *known])
+        chances, utilities = [], []
+        for name, node in self.nodes.items():
+            if isinstance(node, Node) and name in relevant:
+                chances.append(Factor((*node.parents, name), log(node.table)).given(known))
+            elif isinstance(node, Utility):
+                utilities.append(Factor(node.parents, node.table).given(known))
+        sizes = {name: len(states) for name, states in self._states.items()}
+        return Solver(chances, utilities, sizes, max_memory)
 
     def _coded(self, evidence: Mapping[Name, Label]) -> dict[Name, int]:
         if not isinstance(evidence, Mapping):
@@ -269,17 +273,24 @@ class InfluenceDiagram(Displayed):
         events = itertools.chain.from_iterable((*self.nodes[name].parents, name) for name in order)
         return [name for name in dict.fromkeys(events) if name not in known]
 
+    def __hash__(self) -> int:
+        return hash((frozenset(self.nodes.items()), self.title))
+
     def _tables(self) -> list[Table]:
-        kinds = {Node: "chance", Choice: "decision", Utility: "utility"}
         rows = [
             [
                 name,
-                kinds[type(node)],
-                *(", ".join(map(str, part)) for part in (self._states.get(name, ()), node.parents)),
+                kind_of(node),
+                ", ".join(map(str, self._states.get(name, ()))),
+                ", ".join(map(str, node.parents)),
             ]
             for name, node in self.nodes.items()
         ]
         return [Table(self.title or "Influence diagram", ["node", "kind", "states", "parents"], rows)]
+
+
+def kind_of(node: Node | Choice | Utility) -> Kind:
+    return "chance" if isinstance(node, Node) else "decision" if isinstance(node, Choice) else "utility"
 
 
 def _checked(

@@ -15,13 +15,16 @@ from collections import Counter
 from pathlib import Path
 
 import minrisk as mr
-from minrisk.formats.networks.dispatch import read_network
 from tests.formats.networks import samples
+from tests.formats.networks.reading import written
 
 ROOT = Path(__file__).parents[3]
+FISH = mr.load(ROOT / "examples/networks/fish.toml")
+SUFFIXES = (".bif", ".xmlbif", ".net", ".xdsl", ".uai")
+NUMBERS = b"0 1 -1 2 64 0.5 1e308 -1e308 1e-320 999999999999 nan inf true null".split()
 PIECES = [
-    *b'( ) { } [ ] ; , | = " \\ / % # < > & . - /* */ // <!-- 0 1 -1 2 64'.split(),
-    *b"1e308 -1e308 1e-320 999999999999 nan inf true null".split(),
+    *NUMBERS,
+    *b'( ) { } [ ] ; , | = " \\ / % # < > & . - /* */ // <!--'.split(),
     *b'"" () [] {} default table property class define node #9 &#0; \xff \xc3\xa9'.split(),
     *(b"", b" ", b"\n", b"\r", b"\0", b"9" * 5000, b"(" * 200, b"[" * 2000),
 ]
@@ -30,6 +33,8 @@ PIECES = [
 def originals():
     """The files that mutation starts from, by name."""
     files = {name: text.encode() for name, text in (samples.TWINS | samples.OTHERS).items()}
+    files["case.evid"] = b"2\n0 2\n2 1\n"
+    files |= {f"ours{suffix}": written(FISH, suffix).encode() for suffix in SUFFIXES}
     for path in (*ROOT.glob("examples/networks/*.toml"), *ROOT.glob("tests/formats/saved/network_*.json")):
         files[path.name] = path.read_bytes()
     return dict(sorted(files.items()))
@@ -40,6 +45,10 @@ def mutated(data, seed):
     rng = random.Random(seed)
     words = re.findall(rb"[\w.]+|\s+|.", data, re.DOTALL)
     for _ in range(rng.choice([1, 1, 2, 3])):
+        # A word for a word keeps the syntax sound, and so reaches the checks behind it.
+        if rng.random() < 0.4 and (places := [at for at, word in enumerate(words) if word[:1].isalnum()]):
+            words[rng.choice(places)] = rng.choice([words[rng.choice(places)], rng.choice(NUMBERS)])
+            continue
         start = rng.randrange(len(words) + 1)
         run = slice(start, start + rng.choice([0, 1, 1, 1, 2, 5, 20, 100]))
         other = rng.randrange(len(words) + 1)
@@ -55,11 +64,12 @@ def outcome(name, data, folder):
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", mr.MinriskWarning)
         try:
-            if name.endswith((".toml", ".json")):
-                (folder / name).write_bytes(data)
-                mr.load(folder / name)
-            else:
-                read_network(data, name)
+            (folder / name).write_bytes(data)
+            thing = (
+                mr.read_evidence(folder / name, FISH) if name.endswith(".evid") else mr.load(folder / name)
+            )
+            if isinstance(thing, mr.InfluenceDiagram):
+                thing.solve()
         except (mr.InputError, mr.TooLargeError):
             return "refused"
     return "read"

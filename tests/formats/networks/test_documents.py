@@ -44,7 +44,7 @@ def test_a_table_may_be_nested_in_order_or_by_name(fever, table):
 
 
 def test_noisy_or_multiplies_the_chances_of_escaping_each_cause(fever):
-    node = fever(BINARY + "noisy_or = { flu = { severe = 0.9, mild = 0.5 }, cold = 0.2 }\nleak = 0.1")
+    node = fever(BINARY + "noisy_or = { Flu = { severe = 0.9, mild = 0.5 }, cold = 0.2 }\nleak = 0.1")
     assert node.parents == ("flu", "cold")
     np.testing.assert_allclose(node.table[..., 1], 0.9 * np.outer([0.1, 0.5, 1], [0.8, 1]))
 
@@ -79,6 +79,7 @@ def test_noisy_max_multiplies_the_chances_of_staying_at_or_below_each_grade(feve
         (BINARY + "table = [0.5, 0.5]\nleak = 0.1", "It has table and leak"),
         (BINARY + 'kind = "decision"\ntable = [0.5, 0.5]', "only states and parents"),
         (BINARY + 'kind = "utility"\ntable = 1', "has no states"),
+        ('kind = "choice"', "must be one of 'chance', 'decision', 'utility'"),
         ("table = [1]", "has no states"),
         ('states = "yes"', "states"),
     ],

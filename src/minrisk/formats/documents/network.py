@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.errors import InputError, hint
+from minrisk.errors import InputError, hint, listing
 from minrisk.formats.documents.base import Document, at
 from minrisk.formats.documents.network_tables import Axis, noisy_max_effect, noisy_or_strengths, table_of
 from minrisk.formats.networks.builder import AnyNode, Budget, assemble
 from minrisk.formats.networks.tokens import Place
-from minrisk.labels import Label, Name, distinct_labels
+from minrisk.labels import Label, Matcher, Name, distinct_labels, match_names
 from minrisk.networks.graph import topological_order
-from minrisk.networks.influence import Choice, InfluenceDiagram, Utility
+from minrisk.networks.influence import Choice, InfluenceDiagram, Kind, Utility, kind_of
 from minrisk.networks.model import NetworkModel
 from minrisk.networks.network import Network
 from minrisk.networks.node import Node, check_states
@@ -25,7 +25,7 @@ class _NodeFields(Document, kw_only=True):
     """What a node has in JSON and in TOML alike."""
 
     name: Name
-    kind: Literal["chance", "decision", "utility"] = "chance"
+    kind: Kind = "chance"
     title: str | None = None
     position: tuple[float, float] | None = None
     states: tuple[Label, ...] = ()
@@ -47,7 +47,7 @@ class NodeDocument(_NodeFields, kw_only=True):
         table = None if isinstance(node, Choice) else np.atleast_1d(node.table)
         return cls(
             name=name,
-            kind="chance" if isinstance(node, Node) else "decision" if table is None else "utility",
+            kind=kind_of(node),
             title=node.title,
             position=node.position,
             states=() if isinstance(node, Utility) else node.states,
@@ -123,8 +123,19 @@ class _HandWrittenNode(_NodeFields, kw_only=True):
     noisy_max: dict[str, Any] | None = None
     leak: Any = None
 
-    def __post_init__(self) -> None:
-        self.parents = self.parents or tuple(self.noisy_or or self.noisy_max or ())
+    @classmethod
+    def checked(cls, name: str, fields: dict[str, Any], names: Matcher) -> Self:
+        """The node, with its parents spelled as the file's nodes are."""
+        known = [field for field in cls.__struct_fields__ if field != "name"]
+        if unknown := [key for key in fields if key not in known]:
+            advice = hint(unknown[0], known) or f" A node has {', '.join(known)}."
+            raise InputError(f"{unknown[0]!r} is not a field of a node.{advice}")
+        if fields.get("kind", "chance") not in list(_WAYS):
+            raise InputError(f"Its kind is {fields['kind']!r}, but must be one of {listing(_WAYS)}.")
+        node = msgspec.convert({**fields, "name": name}, cls)
+        parents = node.parents or node.noisy_or or node.noisy_max or ()
+        node.parents = tuple(str(names.declared[names.index(parent, "nodes")]) for parent in parents)
+        return node
 
     def written(self, axes: Sequence[Axis]) -> AnyNode:
         given = [name for name in _TABLE_FIELDS if getattr(self, name) is not None]
@@ -136,16 +147,17 @@ class _HandWrittenNode(_NodeFields, kw_only=True):
             return self.node(None)
         return self.node(table_of(self.table, self.default, axes, is_utility=self.kind == "utility"))
 
-    def _noisy(self, causes: dict[str, Any], axes: Sequence[Axis]) -> Node:
+    def _noisy(self, written: dict[str, Any], axes: Sequence[Axis]) -> Node:
         *parents, own = axes
-        if set(causes) != set(self.parents):
+        causes = {name: written[key] for name, key in match_names(self.parents, written).items()}
+        if not len(written) == len(causes) == len(parents):
             raise InputError("Its parents must be exactly its noisy causes. Leave `parents` out.")
         if self.noisy_or is not None:
             if type(self.leak or 0) not in (int, float):
                 raise InputError("The leak of a noisy-OR node is one probability, such as 0.01.")
-            strengths = {axis.name: noisy_or_strengths(causes[str(axis.name)], axis) for axis in parents}
+            strengths = {axis.name: noisy_or_strengths(causes[axis.name], axis) for axis in parents}
             return Node.noisy_or(self.states, strengths, leak=self.leak or 0)
-        effects = {axis.name: noisy_max_effect(causes[str(axis.name)], axis, own) for axis in parents}
+        effects = {axis.name: noisy_max_effect(causes[axis.name], axis, own) for axis in parents}
         with at("leak"):
             leak = None if self.leak is None else table_of(self.leak, None, [own])
         return Node.noisy_max(self.states, effects, leak=leak)
@@ -154,7 +166,7 @@ class _HandWrittenNode(_NodeFields, kw_only=True):
 _TABLE_FIELDS = ("table", "default", "noisy_or", "noisy_max", "leak")
 _PLAIN = [["table"], ["default"], ["table", "default"]]
 _NOISY = [["noisy_or"], ["noisy_max"], ["noisy_or", "leak"], ["noisy_max", "leak"]]
-_WAYS: dict[str, list[list[str]]] = {"chance": _PLAIN + _NOISY, "utility": _PLAIN, "decision": [[]]}
+_WAYS: dict[str, list[list[str]]] = {"chance": _PLAIN + _NOISY, "decision": [[]], "utility": _PLAIN}
 _NEEDS = {
     "chance": "needs table (perhaps with default), or else noisy_or or noisy_max (perhaps with leak)",
     "utility": "a utility needs table (perhaps with default)",
@@ -173,13 +185,10 @@ def hand_written_network(fields: dict[str, Any]) -> Network | InfluenceDiagram:
         raise InputError("It has no [nodes.NAME] tables, as a network has, nor a model's [classes.NAME].")
     network = msgspec.convert(fields, _HandWrittenNetwork)
     entries: dict[Name, _HandWrittenNode] = {}
+    names = Matcher(network.nodes)
     for name, given in network.nodes.items():
         with at(f"Node {name!r}"):
-            known = [field for field in _HandWrittenNode.__struct_fields__ if field != "name"]
-            if unknown := [key for key in given if key not in known]:
-                advice = hint(unknown[0], known) or f" A node has {', '.join(known)}."
-                raise InputError(f"{unknown[0]!r} is not a field of a node.{advice}")
-            entries[name] = msgspec.convert({**given, "name": name}, _HandWrittenNode)
+            entries[name] = _HandWrittenNode.checked(name, given, names)
     nodes = {}
     for node_name, axes in _axes(entries, Budget()).items():
         with at(f"Node {node_name!r}"):

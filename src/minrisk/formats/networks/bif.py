@@ -27,7 +27,8 @@ _LABEL = re.compile(rf'{_STRING}|[^\s,"]+')
 _LABELS = re.compile(rf"(?:{_STRING}|[^\"{{}};]++)*+")
 _NUMBERS = re.compile(r"([^;{}]*+);")
 # A row's label ends at the bracket that numbers follow, since a state may look like (0-5].
-_ROW = re.compile(rf"\s*+\(((?:{_STRING}|[^\"();{{}}]++|\(|\)(?![^);]*+;))*+)\)([^;{{}}]*+);")
+_INNER_BRACKET = r"\(|\)(?!\s++[0-9.]|[^);]*+;)"
+_ROW = re.compile(rf"\s*+\(((?:{_STRING}|[^\"();{{}}]++|{_INNER_BRACKET})*+)\){_NUMBERS.pattern}")
 _STATEMENT = r"[ \t]*+(?:(?:property|type|table|default)\b|\()"
 # Without its semicolon, a property ends where the next statement or the end of the block begins.
 _PROPERTY = re.compile(rf"((?:{_STRING}|\{{[^{{}}\n;]*+\}}|[^;}}\n]|\n(?!{_STATEMENT}))*+);?")
@@ -181,10 +182,13 @@ def _fill(draft: Draft, block: _Block) -> None:
         draft.fill(tokens.numbers(block.table.replace(",", " ").split(), draft.place), child_slowest=True)
     if not block.rows and block.default is None:
         return
-    words = list(itertools.chain.from_iterable(itertools.starmap(row_words, block.rows)))
+    # Large tables repeat a few rows many times, so each distinct row is converted once.
+    distinct = {text: label for label, text in block.rows}
+    words = list(itertools.chain.from_iterable(map(row_words, distinct.values(), distinct)))
+    number = {text: at for at, text in enumerate(distinct)}
     draft.fill_rows(
         [_states(label, len(block.names) - 1) for label, _ in block.rows],
-        tokens.numbers(words, draft.place).reshape(-1, width),
+        tokens.numbers(words, draft.place).reshape(-1, width)[[number[text] for _, text in block.rows]],
         None if block.default is None else tokens.numbers(row_words("default", block.default), draft.place),
         "BIF does not define `property function`, so export the node as a full table." if block.noisy else "",
     )

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,13 +13,12 @@ from minrisk.arrays import Floats, Ints
 from minrisk.errors import TooLargeError, hint, listing, warn
 from minrisk.formats.networks.tokens import Place, brief
 from minrisk.labels import Name
-from minrisk.networks.influence import Choice, InfluenceDiagram, Utility
+from minrisk.networks.influence import Choice, InfluenceDiagram, Kind, Utility
 from minrisk.networks.network import Network
 from minrisk.networks.node import Node, checked
 from minrisk.networks.noisy import MOST_PARENTS
 
 AnyNode: TypeAlias = Node | Choice | Utility
-Kind: TypeAlias = Literal["chance", "decision", "utility"]
 
 SPARE_CELLS = 2**24
 _CELLS_PER_NAME = 16
@@ -118,7 +117,7 @@ class Draft:
         places: Ints = np.zeros(len(labels), np.intp)
         for parent, column in zip(parents, zip(*labels, strict=True), strict=False):
             codes = {state: parent.code(state, self.place) for state in dict.fromkeys(column)}
-            places = places * len(parent.states) + np.array([codes[state] for state in column], np.intp)
+            places = places * len(parent.states) + np.fromiter(map(codes.get, column), np.intp, len(column))
         table = np.full(self.shape, np.nan) if self.table is None else self.table
         table = table.reshape(-1, width)
         if self.table is None and default is not None:

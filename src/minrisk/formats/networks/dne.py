@@ -6,9 +6,10 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import SAVED_FINDINGS, SAVED_POLICIES, Builder, Draft, Kind, intervals
+from minrisk.formats.networks.builder import SAVED_FINDINGS, SAVED_POLICIES, Builder, Draft, intervals
 from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
 from minrisk.formats.networks.tokens import Place, Scanner, brief
+from minrisk.networks.influence import Kind
 
 _KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
 _FINDINGS = ("evidence", "likelihood", "value")

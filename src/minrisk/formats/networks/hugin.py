@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import SAVED_POLICIES, Builder, Draft, Kind, intervals
+from minrisk.formats.networks.builder import SAVED_POLICIES, Builder, Draft, intervals
 from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
 from minrisk.formats.networks.outline import (
     IDENTIFIER,
@@ -19,6 +19,7 @@ from minrisk.formats.networks.outline import (
     read_originals,
 )
 from minrisk.formats.networks.tokens import Place, Scanner, quoted
+from minrisk.networks.influence import Kind
 
 COMMENT = r"%[^\r\n]*+"
 

@@ -9,8 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from minrisk.arrays import Floats
 from minrisk.errors import InputError, warn
-from minrisk.formats.networks.builder import Kind
-from minrisk.networks.influence import Choice, InfluenceDiagram, Utility
+from minrisk.networks.influence import Choice, InfluenceDiagram, Kind, Utility, kind_of
 from minrisk.networks.network import Network
 
 NAMES_PROPERTY = "minrisk_names"
@@ -66,11 +65,7 @@ class Outline:
             states = () if isinstance(node, Utility) else node.states
             entry = Entry(
                 self._name(name, alphabet.names),
-                "utility"
-                if isinstance(node, Utility)
-                else "decision"
-                if isinstance(node, Choice)
-                else "chance",
+                kind_of(node),
                 [self._name(state, alphabet.states) for state in states],
                 [self._name(parent, alphabet.names) for parent in node.parents],
                 None if isinstance(node, Choice) else node.table,

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft, Kind
+from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft
 from minrisk.formats.networks.markup import Element
 from minrisk.formats.networks.outline import (
     IDENTIFIER,
@@ -21,6 +21,7 @@ from minrisk.formats.networks.outline import (
 )
 from minrisk.labels import Name
 from minrisk.networks.graph import topological_order
+from minrisk.networks.influence import Kind
 from minrisk.networks.node import Node
 
 ALPHABET = Alphabet(names=IDENTIFIER, states=IDENTIFIER)

@@ -7,10 +7,11 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import SAVED_POLICIES, Builder, Draft, Kind
+from minrisk.formats.networks.builder import SAVED_POLICIES, Builder, Draft
 from minrisk.formats.networks.markup import Element
 from minrisk.formats.networks.outline import NAMES_PROPERTY, PLAIN_TEXT, Alphabet, Outline, read_originals
 from minrisk.formats.networks.properties import apply_property, split_property
+from minrisk.networks.influence import Kind
 
 ALPHABET = Alphabet(names=PLAIN_TEXT, states=PLAIN_TEXT)
 
