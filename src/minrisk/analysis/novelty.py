@@ -70,7 +70,8 @@ def unusual(model: Model, rows: Any) -> Unusual:
 
     Examples
     --------
-    >>> model = mr.Model({"a": mr.Gaussian([0, 0], sd=1), "b": mr.Gaussian([3, 0], sd=1)}, features=["x", "y"])
+    >>> densities = {"a": mr.Gaussian([0, 0], sd=1), "b": mr.Gaussian([3, 0], sd=1)}
+    >>> model = mr.Model(densities, features=["x", "y"])
     >>> found = mr.unusual(model, {"x": [1.5, 3], "y": [0, 9]})
     >>> found.flagged, found.column
     (array([False,  True]), array([None, 'y'], dtype=object))

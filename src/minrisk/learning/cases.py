@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints
+from minrisk.arrays import Flags, Floats, Ints
 from minrisk.columns import Coded, Column, coded
 from minrisk.errors import InputError
 from minrisk.labels import Label, Name
@@ -27,10 +26,13 @@ class Cases:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Any) -> "Cases":
+    def __getitem__(self, rows: Ints | Flags) -> "Cases":
         weights = None if self.weights is None else self.weights[rows]
         categories = {name: column[rows] for name, column in self.categories.items()}
-        return Cases(self.labels[rows], weights, self.numeric, self.numbers[rows], categories)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        # `take` is several times quicker than indexing, but would first copy an array in any other order.
+        numbers = self.numbers.take(rows, axis=0) if self.numbers.flags.c_contiguous else self.numbers[rows]
+        return Cases(self.labels[rows], weights, self.numeric, numbers, categories)
 
     def __add__(self, other: "Cases") -> "Cases":
         tabled = {**self.categories, **other.categories}
@@ -55,6 +57,8 @@ class Cases:
         return self.numbers[:, positions(names, self.numeric)]
 
     def to_rows(self) -> Rows:
+        if not self.categories:
+            return Rows.of_array(self.numbers, self.numeric)
         return Rows({**dict(zip(self.numeric, self.numbers.T, strict=True)), **self.categories}, len(self))
 
     def compact(self) -> "Cases":

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.arrays import Floats, log
+from minrisk.arrays import Floats, log, spans
 from minrisk.learning.cases import Cases
+from minrisk.learning.components import Components
 from minrisk.learning.covariance import Recipe
 from minrisk.learning.em import ROUGH, Block, Estimate, mixtures, one_each
 from minrisk.learning.folds import ENOUGH_ROWS, Folds
@@ -17,10 +18,14 @@ from minrisk.models.base import normalised
 _POOLINGS = (0.0, 0.1, 0.4, 0.75)
 _SHRINKAGES = (0.0, 0.02, 0.15, 0.5)
 _FINE_SHRINKAGES = (0.0, 0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
-_COMPONENTS = (2, 3, 5, 8, 12, 20)
+_MIDDLE = Recipe("full", 0.1, 0.02)
+_SHAPES = (("shared", 0.0), ("diagonal", 0.0), ("full", 0.0), ("full", 0.4))
+_COMPONENTS = (1, 2, 3, 5, 8, 12, 20)
 _ROWS_A_COMPONENT = 10
 _MIXTURE_SHRINKAGE = 0.01  # Without some, a component can collapse onto a few rows.
 _OPERATIONS = 2e10  # About what choosing a covariance may cost, beyond one fold.
+_NEGLIGIBLE = 1e-7
+_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -49,36 +54,70 @@ def as_stated(options: Options) -> Choice:
 
 
 def choose(block: Block, folds: Folds, options: Options) -> Choice:
-    if not len(folds):
-        return as_stated(options)
-    classes, d = len(block.classes), len(block.names)
     first = as_stated(options)
-    one_fold = len(_recipes(options, 1)) * classes * first.components * d**2 * (d + len(folds.cases) / 2)
-    splits = list(folds.splits(min(ENOUGH_ROWS, _OPERATIONS / one_fold * len(folds.cases) / len(folds))))
-    weights = np.concatenate([test.mass for _, test in splits])
-    weights /= weights.sum()
-    rest = [_other_terms(train, test, options.smoothing) for train, test in splits]
+    if not len(folds):
+        return first
+    d, rows = len(block.names), len(folds.cases)
+    one_fold = len(_recipes(options, 1)) * len(block.classes) * first.components * d**2 * (d + rows / 2)
+    contest = _Contest(block, folds, options, min(ENOUGH_ROWS, _OPERATIONS / one_fold * rows / len(folds)))
+    components = first.components
+    if options.components == "auto":
+        components = _choose_components(contest, np.bincount(folds.cases.labels.codes).max())
+    best = contest.winner(contest.trials(components, _recipes(options, components)))
+    return replace(best.choice, brier=contest.score(best))
 
-    def best_with(components: int) -> _Trial:
-        recipes = _recipes(options, components)
-        # One run of EM serves every recipe, so it takes a middle one.
-        middle = Recipe("full", 0.1, 0.02) if options.covariance == "auto" else recipes[len(recipes) // 3]
-        errors = []
-        for (train, test), terms in zip(splits, rest, strict=True):
-            estimate = Choice(middle, components).estimated(block, train, options.seed)
-            errors.append([_brier(estimate, recipe, test, terms) for recipe in recipes])
-        trials = [_Trial(Choice(r, components), e) for r, e in zip(recipes, np.hstack(errors), strict=True)]
-        return _simplest_of_the_best(trials, weights)
 
-    trials = [best_with(first.components)]
-    for components in _COMPONENTS if options.components == "auto" else ():
-        scores = [weights @ trial.errors for trial in trials]
-        too_many = components * _ROWS_A_COMPONENT > np.bincount(folds.cases.labels.codes).max()
-        if too_many or min(scores[-2:]) > 0.98 * min(scores[:-2], default=np.inf):
+class _Contest:
+    """The same held-out rows for every setting."""
+
+    def __init__(self, block: Block, folds: Folds, options: Options, enough: float) -> None:
+        self.options, self._block, self._splits = options, block, list(folds.splits(enough))
+        self._other_terms = [_other_terms(train, test, options.smoothing) for train, test in self._splits]
+        weights = np.concatenate([test.mass for _, test in self._splits])
+        self._weights = weights / weights.sum()
+        self._estimates: dict[int, list[Estimate]] = {}
+
+    def trials(self, components: int, recipes: Sequence[Recipe]) -> list[_Trial]:
+        if components not in self._estimates:  # One run of EM serves every recipe, so it takes a middle one.
+            allowed = _recipes(self.options, components)
+            middle = _MIDDLE if self.options.covariance == "auto" else allowed[len(allowed) // 3]
+            fit = Choice(middle, components).estimated
+            self._estimates[components] = [
+                fit(self._block, train, self.options.seed) for train, _ in self._splits
+            ]
+        by_fold = zip(self._estimates[components], self._splits, self._other_terms, strict=True)
+        errors = np.hstack(
+            [_briers(estimate, recipes, test, terms) for estimate, (_, test), terms in by_fold]
+        )
+        return [
+            _Trial(Choice(recipe, components), each) for recipe, each in zip(recipes, errors, strict=True)
+        ]
+
+    def score(self, trial: _Trial) -> float:
+        return float(self._weights @ trial.errors)
+
+    def winner(self, trials: Sequence[_Trial]) -> _Trial:
+        """The first trial that is within one standard error of the best, comparing them row by row."""
+        differences = np.array([trial.errors for trial in trials]) - min(trials, key=self.score).errors
+        excess = differences @ self._weights
+        standard_error = np.sqrt((differences - excess[:, None]) ** 2 @ self._weights / len(self._weights))
+        return trials[int((excess <= standard_error + _NEGLIGIBLE).argmax())]
+
+
+def _choose_components(contest: _Contest, rows: int) -> int:
+    """Try more and more, each with a few recipes, until two steps in a row have not helped."""
+    trials: list[_Trial] = []
+    for components in _COMPONENTS:
+        scores = list(map(contest.score, trials))
+        stalled = len(scores) > 2 and min(scores[-2:]) > 0.95 * min(scores[:-2])
+        if stalled or (trials and components * _ROWS_A_COMPONENT > rows):
             break
-        trials.append(best_with(components))
-    best = _simplest_of_the_best(trials, weights)
-    return replace(best.choice, brier=float(weights @ best.errors))
+        recipes = _recipes(contest.options, components)
+        few = recipes[::3]
+        if contest.options.covariance == "auto":
+            few = [Recipe(*shape, recipes[0].shrinkage) for shape in _SHAPES]
+        trials.append(min(contest.trials(components, few), key=contest.score))
+    return contest.winner(trials).choice.components
 
 
 def _recipes(options: Options, components: int) -> list[Recipe]:
@@ -108,17 +147,15 @@ def _other_terms(train: Cases, test: Cases, smoothing: float) -> Floats:
     return table_log_likelihood(tables_of(train, smoothing), test) + log(priors)
 
 
-def _brier(estimate: Estimate, recipe: Recipe, test: Cases, other_terms: Floats) -> Floats:
-    log_joint = estimate.cooked(recipe)[0].log_likelihood(test.numbers) + other_terms
-    misses = np.nan_to_num(normalised(log_joint), copy=False)
-    misses[np.arange(len(test)), test.labels.codes] -= 1
-    return np.asarray(np.einsum("ij,ij->i", misses, misses))
-
-
-def _simplest_of_the_best(trials: Sequence[_Trial], weights: Floats) -> _Trial:
-    """The first trial that is within one standard error of the best, comparing them row by row."""
-    errors = np.array([trial.errors for trial in trials])
-    differences = errors - errors[(errors @ weights).argmin()]
-    excess = differences @ weights
-    standard_error = np.sqrt((differences - excess[:, None]) ** 2 @ weights / len(weights))
-    return trials[int((excess <= standard_error + 1e-7).argmax())]
+def _briers(estimate: Estimate, recipes: Sequence[Recipe], test: Cases, other_terms: Floats) -> Floats:
+    """The Brier score of each held-out row under each recipe, as (recipes, rows)."""
+    rows, classes = other_terms.shape
+    size = estimate.moments.scatter.size + rows * len(estimate.owner)
+    scores = []
+    for some in spans(len(recipes), max(_CELLS // size, 1)):
+        gaussians = Components.stacked([estimate.cooked(recipe)[0] for recipe in recipes[some]])
+        log_joint = gaussians.log_likelihood(test.numbers).T.reshape(-1, classes, rows) + other_terms.T
+        misses = np.nan_to_num(normalised(log_joint), copy=False)
+        misses[:, test.labels.codes, np.arange(rows)] -= 1
+        scores.append(np.einsum("kcr,kcr->kr", misses, misses))
+    return np.vstack(scores)

@@ -73,7 +73,7 @@ class Chunk:
 def batches(
     data: Any, target: Any, weights: Any, options: Options, start: int = 0
 ) -> Iterator[Sequence[Chunk]]:
-    """Pieces of a table or of a stream, a few at a time. The next table is not asked for until it is needed."""
+    """Pieces of a table or of a stream, a few at a time. A table is asked for only when needed."""
     tables = _aligned(data, target, weights) if is_stream(data) else [(data, target, weights)]
     chunk = None
     for table, labels, shares in tables:
@@ -175,7 +175,8 @@ def _laid_out(rows: Rows, taken: Mapping[str, Name], options: Options) -> tuple[
         wanted.pop(name, None)
     if len(wanted) > MOST_COLUMNS:
         raise TooLargeError(
-            f"There are {len(wanted):,} columns, and the limit is {MOST_COLUMNS:,}. Choose some with `features`."
+            f"There are {len(wanted):,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Choose some with `features`."
         )
     columns = tuple(wanted if named else names)
     if odd := [name for name in columns if type(name) not in (str, int)]:

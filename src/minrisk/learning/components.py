@@ -1,6 +1,6 @@
 """The Gaussians of all classes as stacked arrays, for scoring many candidates and for EM."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from minrisk.arrays import Flags, Floats, Ints, log, log_sum_exp, spans
 from minrisk.learning.moments import Moments, diagonal, members, ratio
+from minrisk.learning.sources import pairwise_sum
 
-_CELLS = 2**17  # In a temporary array, so that it stays in cache.
+_CELLS = 2**16  # In a temporary array, so that it stays in cache.
+_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +28,21 @@ class Components:
         share = moments.count / np.bincount(owner, moments.count)[owner]
         return cls(owner, share, moments.mean, covariance)
 
+    @classmethod
+    def stacked(cls, many: Sequence["Components"]) -> "Components":
+        """Several sets as one, in which each has classes of its own."""
+        classes = many[0].owner[-1] + 1
+        parts = [
+            (each.owner + i * classes, each.share, each.mean, each.covariance) for i, each in enumerate(many)
+        ]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def log_likelihood(self, x: Floats) -> Floats:
         """ln p(x | class) of shape (rows, classes), up to a term that all classes share."""
-        everyone = slice(None)
         terms = np.empty((len(self.owner), len(x)))
-        for rows in self._spans(len(x), len(self.owner)):
-            terms[:, rows] = self._complete(x[rows], everyone).log_joint
+        for rows in spans(len(x), _ROWS):
+            for some in spans(len(terms), max(_CELLS // x[rows].size, 1)):
+                terms[some, rows] = self._complete(x[rows], some).log_joint
         firsts = np.flatnonzero(np.diff(self.owner, prepend=-1))
         if len(firsts) == len(self.owner):
             return terms.T
@@ -42,95 +53,90 @@ class Components:
         found = Moments.empty(self.owner.shape, x.shape[1])
         for label, rows in enumerate(members(codes, int(self.owner[-1]) + 1)):
             own = slice(*np.searchsorted(self.owner, [label, label + 1]))
-            total = found[own]
-            for span in self._spans(len(rows), own.stop - own.start):
-                total += self._complete(x[rows[span]], own).moments(weights[rows[span]])
-            found.count[own], found.scatter[own] = total.count, total.scatter
-            found.mean[own] = self.mean[own] + total.mean
+            blocks = [rows[span] for span in spans(len(rows), max(_CELLS // self.mean[own].size, _ROWS))]
+            if blocks:
+                total = pairwise_sum(self._complete(x[some], own).moments(weights[some]) for some in blocks)
+                found.count[own], found.scatter[own] = total.count, total.scatter
+                found.mean[own] = self.mean[own] + total.mean
         return found
-
-    def _spans(self, rows: int, components: int) -> Iterator[slice]:
-        d = self.mean.shape[1]
-        return spans(rows, max(_CELLS // (components * d), d, 64))
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats]:
-        """A with A Aᵀ = Σ⁻¹, and ln(share / √|Σ|), for each component."""
+        """L⁻¹ where L Lᵀ = Σ, and ln(share / √|Σ|), for each component."""
         factor = np.linalg.cholesky(self.covariance)
         # Inverting an upper triangle needs no pivoting, so the units of the features cannot upset it.
-        return np.linalg.inv(factor.mT), log(self.share) - np.log(diagonal(factor)).sum(axis=1)
+        return np.linalg.inv(factor.mT).mT, log(self.share) - np.log(diagonal(factor)).sum(axis=1)
 
     @cached_property
     def _precision(self) -> Floats:
-        return np.asarray(self._whitening[0] @ self._whitening[0].mT)
+        return np.asarray(self._whitening[0].mT @ self._whitening[0])
 
     def _complete(self, x: Floats, which: slice) -> "_Completed":
         """Put in each hole its expected value given the rest of the row, under each of some components."""
         whitening, constant = (part[which] for part in self._whitening)
-        centred, holes = x - self.mean[which, None], np.isnan(x)
+        centred, holes = np.ascontiguousarray(x.T) - self.mean[which, :, None], np.isnan(x)
         log_joint, doubts = np.repeat(constant[:, None], len(x), axis=1), []
         if holes.any():
-            centred[:, holes] = 0
+            centred[:, holes.T] = 0
             precision = self._precision[which]
-            pull = centred @ precision
+            pull = precision @ centred
             for rows, columns in _by_number_of_holes(holes, len(constant)):
                 # Given the rest, the holes have the inverse of their block of the precision as covariance.
-                block = precision[:, columns[:, :, None], columns[:, None, :]]
-                doubt, log_determinant = _inverse(block)
-                centred[:, rows[:, None], columns] = -(
-                    doubt * pull[:, rows[:, None], columns][:, :, None]
-                ).sum(3)
+                doubt, log_determinant = _inverse(precision[:, columns[:, None], columns])
+                centred[:, columns, rows] = -(doubt * pull[:, None, columns, rows]).sum(axis=2)
                 log_joint[:, rows] -= log_determinant / 2
                 doubts.append((rows, columns, doubt))
-        whitened = centred @ whitening
-        return _Completed(centred, log_joint - np.einsum("kij,kij->ki", whitened, whitened) / 2, doubts)
+        whitened = whitening @ centred
+        return _Completed(centred, log_joint - np.einsum("kir,kir->kr", whitened, whitened) / 2, doubts)
 
 
 @dataclass(frozen=True, eq=False)
 class _Completed:
-    """Rows as each of some components sees them."""
+    """Rows as each of some components sees them. Rows are the last axis, along which NumPy is quickest."""
 
-    centred: Floats  # (components, rows, features): less the component's mean, with the holes filled
+    centred: Floats  # (components, features, rows): less the component's mean, with the holes filled
     log_joint: Floats  # (components, rows)
     doubts: list[tuple[Ints, Ints, Floats]]  # Rows, the columns of their holes, and the holes' covariance.
 
     def moments(self, weights: Floats) -> Moments:
         """Of the centred rows, each shared among the components by its posterior."""
-        k, _, d = self.centred.shape
-        shares = np.exp(self.log_joint - self.log_joint.max(axis=0))
+        k, d, _ = self.centred.shape
+        # Shares are kept above the subnormal numbers, on which arithmetic is very slow.
+        shares = np.exp(np.maximum(self.log_joint - self.log_joint.max(axis=0), -200))
         shares *= weights / shares.sum(axis=0)
         count = shares.sum(axis=1)
-        mean = ratio(shares[:, None] @ self.centred, count[:, None, None])
-        weighted = (self.centred - mean) * np.sqrt(shares)[:, :, None]
-        scatter = weighted.mT @ weighted
+        mean = ratio(self.centred @ shares[:, :, None], count[:, None, None])
+        deviations = self.centred - mean
+        scatter = (deviations * shares[:, None]) @ deviations.mT
         for rows, columns, doubt in self.doubts:
-            cells = (np.arange(k)[:, None, None, None] * d + columns[:, :, None]) * d + columns[:, None, :]
-            added = np.bincount(cells.ravel(), (doubt * shares[:, rows, None, None]).ravel(), k * d * d)
+            cells = (np.arange(k)[:, None, None, None] * d + columns[:, None]) * d + columns
+            added = np.bincount(cells.ravel(), (doubt * shares[:, None, None, rows]).ravel(), k * d * d)
             scatter += added.reshape(k, d, d)
-        return Moments(count, mean[:, 0], (scatter + scatter.mT) / 2)
+        return Moments(count, mean[:, :, 0], (scatter + scatter.mT) / 2)
 
 
 def _by_number_of_holes(holes: Flags, components: int) -> Iterator[tuple[Ints, Ints]]:
-    """Rows that have equally many holes, and the holes' columns as (rows, holes)."""
+    """Rows that have equally many holes, and the holes' columns as (holes, rows)."""
     counts = holes.sum(axis=1)
     for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         alike = np.flatnonzero(counts == count)
         for span in spans(len(alike), max(_CELLS // (components * count**2), 1)):
-            yield alike[span], np.nonzero(holes[alike[span]])[1].reshape(-1, count)
+            columns = np.flatnonzero(holes[alike[span]]) % holes.shape[1]
+            yield alike[span], columns.reshape(-1, count).T.copy()
 
 
 def _inverse(blocks: Floats) -> tuple[Floats, Floats]:
-    """The inverses and log determinants of many small positive definite matrices."""
-    if blocks.shape[-1] > 8:
-        factor = np.linalg.cholesky(blocks)
+    """The inverses and log determinants of positive definite matrices given as (components, m, m, rows)."""
+    if blocks.shape[1] > 8:
+        factor = np.linalg.cholesky(np.moveaxis(blocks, 3, 1))
         root = np.linalg.inv(factor.mT)
-        return root @ root.mT, 2 * np.log(diagonal(factor)).sum(axis=-1)
+        return np.moveaxis(root @ root.mT, 1, 3), 2 * np.log(diagonal(factor)).sum(axis=-1)
     # Sweeping all the matrices at once, one pivot at a time, beats a LAPACK call for each.
-    swept = np.ascontiguousarray(np.moveaxis(blocks, (-2, -1), (0, 1)))
-    log_determinant = np.zeros(blocks.shape[:-2])
-    for i in range(len(swept)):
-        pivot, row = swept[i, i].copy(), swept[i] / swept[i, i]
-        swept -= swept[:, i, None] * row
-        swept[i], swept[:, i], swept[i, i] = row, row, -1 / pivot
+    swept, log_determinant = np.array(blocks, order="C"), np.zeros(blocks.shape[::3])
+    for i in range(blocks.shape[1]):
+        pivot = swept[:, i, i].copy()
+        row = swept[:, i] / pivot[:, None]
+        swept -= swept[:, :, i, None] * row[:, None]
+        swept[:, i], swept[:, :, i], swept[:, i, i] = row, row, -1 / pivot
         log_determinant += np.log(pivot)
-    return -np.moveaxis(swept, (0, 1), (-2, -1)), log_determinant
+    return -swept, log_determinant

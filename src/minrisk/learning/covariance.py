@@ -13,11 +13,12 @@ from minrisk.learning.moments import Moments, diagonal, ratio
 _FLAT_POOLED = 1e-10
 _FLAT = 1e-12
 _LEAST_SHARE = 1e-6
+_SOUND_SHRINKAGE = 1e-3  # With this much, no covariance can be singular.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Σ = (1 − shrinkage) ((1 − pooling) own + pooling × pooled) + shrinkage × diag(pooled), in a structure."""
+    """Σ = (1 − shrinkage) ((1 − pooling) own + pooling × pooled) + shrinkage × diag(pooled)."""
 
     structure: str
     pooling: float = 0.0
@@ -70,8 +71,9 @@ class Spreads:
         else:
             blend = (1 - recipe.pooling) * (self._own + floor) + recipe.pooling * pooled
         matrices = (1 - recipe.shrinkage) * blend + recipe.shrinkage * pooled_diagonal
-        borrowed = np.broadcast_to(singular(matrices), groups)
-        for group in np.flatnonzero(borrowed[: len(matrices)]):
+        sound = recipe.structure == "shared" or recipe.shrinkage >= _SOUND_SHRINKAGE
+        borrowed = np.zeros(groups, bool) if sound else singular(matrices)
+        for group in np.flatnonzero(borrowed):
             matrices[group] = _borrow(matrices[group], pooled, self._loans[group])
         return Covariances(np.broadcast_to(matrices, self._own.shape), borrowed, floored)
 

@@ -27,6 +27,7 @@ ROUGH = Effort(1e-2, 20)
 _HOLES = Effort(1e-9, 500)
 _MANY_HOLES = Effort(1e-5, 50)
 _MANY = 50_000  # Rows, past which the parameters' own sampling error dwarfs the looser tolerance.
+_STEADIED = Effort(1e-4, 100)
 _MIXTURE = Effort(1e-3, 60)
 
 
@@ -88,6 +89,7 @@ def one_each(block: Block, recipe: Recipe, effort: Effort | None = None) -> Esti
         # The likelihood may have no maximum, and EM would slide toward a singular covariance.
         one_row = min(len(classes) / block.weights.sum(), 0.5)
         recipe = replace(recipe, shrinkage=max(recipe.shrinkage, one_row, 1e-6))
+        effort = effort or _STEADIED
     effort = effort or (_HOLES if block.incomplete <= _MANY else _MANY_HOLES)
     return _iterate(start, block.complete, recipe, effort)
 

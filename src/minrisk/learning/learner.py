@@ -1,7 +1,7 @@
 """From the statistics of the whole input to a model."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ from minrisk.learning.choosing import Choice, as_stated, choose
 from minrisk.learning.components import Components
 from minrisk.learning.covariance import Covariances
 from minrisk.learning.folds import ENOUGH_ROWS, FEWEST_ROWS, Folds
+from minrisk.learning.moments import members
 from minrisk.learning.options import Options
 from minrisk.learning.roles import column_uses, is_flag
 from minrisk.learning.sources import Local, Source
@@ -188,7 +189,7 @@ class _Learner:
         scored = [(densities, self.sample)]
         if not plenty and len(self.folds):
             scored = [(self.densities(fit), test) for fit, test in self.held_out(ENOUGH_ROWS)]
-        scores = [novelty_scores(each, test.to_rows()).min(axis=1) for each, test in scored]
+        scores = [_scores_of_the_tail(each, test) for each, test in scored]
         return Novelty.of(np.concatenate(scores), np.concatenate([test.mass for _, test in scored]))
 
     def densities(self, fit: _Fit) -> list[Independent]:
@@ -207,6 +208,18 @@ class _Learner:
                     )
             found.append(Independent(parts))
         return found
+
+
+def _scores_of_the_tail(densities: list[Independent], cases: Cases) -> Floats:
+    """Novelty scores that are exact where they are high. Elsewhere a row's own class gives an upper bound."""
+    if len(densities) <= 3:
+        return np.asarray(novelty_scores(densities, cases.to_rows()).min(axis=1))
+    scores = np.empty(len(cases))
+    for density, rows in zip(densities, members(cases.labels.codes, len(densities)), strict=True):
+        scores[rows] = novelty_scores([density], cases[rows].to_rows())[:, 0]
+    high = np.flatnonzero(scores >= np.quantile(scores, 0.95, weights=cases.mass, method="inverted_cdf"))
+    scores[high] = novelty_scores(densities, cases[high].to_rows()).min(axis=1)
+    return scores
 
 
 def _gaussian_block(components: Components, label: int) -> BaseDensity:
@@ -246,7 +259,7 @@ def _check_classes(statistics: Statistics) -> None:
     for label in classes:
         spellings.setdefault(fold(label), []).append(label)
     if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
-        warn(f"The classes {listing(alike)} differ only in case or spacing, and were kept apart.")
+        warn(f"The classes {listing(_sorted(alike))} differ only in case or spacing, and were kept apart.")
 
 
 def _announce(estimate: em.Estimate, covariances: Covariances, choice: Choice) -> None:
@@ -255,13 +268,13 @@ def _announce(estimate: em.Estimate, covariances: Covariances, choice: Choice) -
     classes, names = np.array(block.classes, dtype=object), np.array(block.names, dtype=object)
     if covariances.borrowed.any():
         warn(
-            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in some "
-            "directions, and borrows a share of the pooled spread there. More rows or `shrinkage` would help."
+            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in "
+            "some directions, and borrows a share of the pooled spread there. `shrinkage` would help."
         )
     if covariances.floored.any():
         warn(
-            f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone or "
-            "in some combination. Every class was given the same small variance there."
+            f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone "
+            "or in some combination. Every class was given the same small variance there."
         )
     if (unseen := block.observed.count == 0).any():
         warn(

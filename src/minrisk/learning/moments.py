@@ -1,4 +1,4 @@
-"""Weights, means and centred sums of products by group: the statistics of Gaussians, in a form that merges."""
+"""Weights, means and centred sums of products by group: what Gaussians need, in a form that merges."""
 
 import functools
 import operator
@@ -9,7 +9,9 @@ import numpy as np
 from minrisk.arrays import Floats, Ints, spans
 from minrisk.kernels.threads import in_parallel
 
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**20
+_LARGE = 2**19  # Cells. Fewer are not worth loading the compiled kernel for.
+_WIDEST = 128  # Features. With more, BLAS is quicker than the kernel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +93,25 @@ def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> M
     # A block has rows enough that merging its moments costs little beside finding them.
     blocks = list(spans(n, max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)))
 
+    method = fused_moments if x.size >= _LARGE and d <= _WIDEST else plain_moments
+
     def of_block(rows: slice) -> Moments:
         with np.errstate(invalid="ignore", over="ignore"):
-            return plain_moments(x[rows], codes[rows], groups, None if weights is None else weights[rows])
+            return method(x[rows], codes[rows], groups, None if weights is None else weights[rows])
 
     with np.errstate(invalid="ignore", over="ignore"):
         return functools.reduce(operator.add, in_parallel(of_block, blocks) or [Moments.empty((groups,), d)])
+
+
+def fused_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
+    from minrisk.kernels.scatter import grouped_sums
+
+    count, origin, sums, products = grouped_sums(x, codes, groups, weights)
+    step, spread = ratio(sums, count[:, None]), ratio(sums, np.sqrt(count)[:, None])
+    scatter = products - spread[:, :, None] * spread[:, None, :]
+    if (diagonal(products) > 1e4 * diagonal(scatter)).any():  # An origin was far out, so digits were lost.
+        return plain_moments(x, codes, groups, weights)
+    return Moments(count, origin + step, scatter)
 
 
 def plain_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
@@ -116,7 +131,7 @@ def plain_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -
 
 
 def observed_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
-    """The moments of each feature alone, over the rows where it was observed: groups of (groups, features)."""
+    """The moments of each feature alone, wherever it was observed, in groups of (groups, features)."""
     found = Moments.empty((groups, x.shape[1]), 1)
     for group, rows in enumerate(members(codes, groups)):
         if len(rows):

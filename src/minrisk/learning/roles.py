@@ -76,7 +76,7 @@ def _number_uses(statistics: Statistics) -> Iterator[ColumnUse]:
 
 
 def _counts_rows(statistics: Statistics, index: int) -> bool:
-    """Whether a column holds whole numbers that never repeat, and that its name or their pattern gives away."""
+    """Whether a column holds whole numbers that never repeat, with the name or the pattern of a counter."""
     values = statistics.sample.cases.matrix(statistics.numeric)[:, index]
     if not (values == np.round(values)).all() or len(np.unique(values)) < len(values):
         return False

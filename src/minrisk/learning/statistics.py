@@ -142,13 +142,14 @@ def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
     cases, unlabelled = read_cases(chunk)
     classes, codes = cases.labels.values, cases.labels.codes
     _check_size(len(classes), len(cases.numeric))
-    counts = np.bincount(codes, minlength=len(classes))
     complete, partial, incomplete = split_moments(cases)
+    weights = complete.count + np.bincount(incomplete.labels.codes, incomplete.weights, len(classes))
+    counts = weights.astype(np.intp) if cases.weights is None else np.bincount(codes, minlength=len(classes))
     size = _sample_size(len(chunk.rows.names), options)
     statistics = Statistics(
         layout=chunk.layout,
         classes=classes,
-        weights=counts.astype(float) if cases.weights is None else np.bincount(codes, cases.weights),
+        weights=weights,
         rows=len(cases),
         unlabelled=unlabelled,
         numeric=cases.numeric,
@@ -171,12 +172,12 @@ def split_moments(cases: Cases) -> tuple[Moments, Moments, Cases]:
     cases, classes = replace(cases, categories={}), len(cases.labels.values)
     # Sums over all rows are finite unless there are holes, so complete data needs no pass to check it.
     if np.isfinite(cases.numbers[:64]).all() and np.isfinite((complete := moments(cases)).scatter).all():
-        return complete, Moments.empty((classes, len(cases.numeric)), 1), cases[:0]
+        return complete, Moments.empty((classes, len(cases.numeric)), 1), cases[np.arange(0)]
     if (wild := (cases.numbers > 1e150) | (cases.numbers < -1e150)).any():
         row, column = np.argwhere(wild)[0]
         raise InputError(
-            f"Column {cases.numeric[column]!r} holds {cases.numbers[row, column]:g}, which is infinite or too "
-            "large to square. Correct the value, or mark it as not observed with NaN or an empty cell."
+            f"Column {cases.numeric[column]!r} holds {cases.numbers[row, column]:g}, which is infinite or "
+            "too large to square. Correct the value, or mark it as not observed with NaN or an empty cell."
         )
     holes = np.isnan(cases.numbers).any(axis=1)
     complete, rest = moments(cases[~holes]), cases[holes]
@@ -201,8 +202,8 @@ def _overflows(classes: int, categories: int) -> bool:
 def _check_size(classes: int, numbers: int) -> None:
     if classes > MOST_CLASSES:
         raise TooLargeError(
-            f"The target has {classes:,} different values or more, and the limit is {MOST_CLASSES:,} classes. "
-            "If it is a measurement, cut it into a few bands; or else check that it is the right column."
+            f"The target has {classes:,} different values or more, and the limit is {MOST_CLASSES:,} "
+            "classes. If it is a measurement, cut it into a few bands; or check that it is the right column."
         )
     if classes * numbers**2 > MOST_PARAMETERS:
         raise TooLargeError(
