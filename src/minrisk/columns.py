@@ -167,7 +167,8 @@ def _from_pandas(series: Any, name: object) -> Column:
 def _from_polars(values: Any, name: object) -> Column:
     import polars as pl
 
-    series = values if isinstance(values, pl.Series) else pl.Series(values)
+    # Polars takes some names, such as "*", for patterns.
+    series = (values if isinstance(values, pl.Series) else pl.Series(values)).alias("")
     dtype = series.dtype
     if dtype == pl.Boolean and series.has_nulls():
         return Coded((False, True), series.cast(pl.Int32).fill_null(-1).to_numpy(), "boolean")
@@ -175,7 +176,8 @@ def _from_polars(values: Any, name: object) -> Column:
         return series.cast(pl.Float64).to_numpy()
     if dtype.is_numeric() or dtype == pl.Boolean:
         return series.to_numpy()
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    few_words = dtype == pl.String and series.null_count() < len(series) < 5000  # Quicker than any query.
+    if few_words or dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return _from_objects(series.to_list(), name)
     if not isinstance(dtype, pl.Enum):
         series = series.dt.to_string() if dtype.is_temporal() else series.cast(pl.String)

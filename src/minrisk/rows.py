@@ -1,7 +1,7 @@
 """Any array, frame or mapping as checked columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from minrisk.arrays import Flags, Floats
 from minrisk.columns import Coded, Column, Kind, as_array, as_column, coded, is_instance
 from minrisk.errors import InputError, hint, listing
 from minrisk.labels import Name, match_names, plain
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Rows:
@@ -25,7 +28,7 @@ class Rows:
         Whether this is one row, given as a mapping of scalars.
     """
 
-    def __init__(self, columns: Mapping[Name, Any], length: int, *, single: bool = False) -> None:
+    def __init__(self, columns: Mapping[Any, Any], length: int, *, single: bool = False) -> None:
         self.names: tuple[Name, ...] = tuple(columns)
         self.array: NDArray[Any] | None = None
         self.single = single
@@ -112,14 +115,14 @@ class Rows:
         kept = {name: self._source(name) for name in self.names}
         return Rows({**kept, **columns}, len(self), single=self.single)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pl.DataFrame":
         """A Polars frame. Columns without names are called x0, x1 and so on."""
         import polars as pl
 
         def series(name: Name) -> pl.Series:
             column, title = self.column(name), name if isinstance(name, str) else f"x{name}"
             if isinstance(column, Coded):
-                return pl.Series(title, [*column.values, None], strict=False).gather(column.codes)
+                return pl.Series([*column.values, None], strict=False).gather(column.codes).alias(title)
             return pl.Series(title, column, nan_to_null=True)
 
         return pl.DataFrame([series(name) for name in self.names])

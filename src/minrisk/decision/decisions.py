@@ -124,4 +124,4 @@ def bayes_decisions(posterior: Floats, loss: Loss, rows: Rows | None = None) -> 
 
 def _chosen(risks: Floats, action_index: Ints) -> Floats:
     # An impossible row's index is past the end, and all its risks are NaN.
-    return risks[np.arange(len(risks)), np.minimum(action_index, risks.shape[1] - 1)]
+    return np.asarray(risks[np.arange(len(risks)), np.minimum(action_index, risks.shape[1] - 1)])

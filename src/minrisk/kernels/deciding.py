@@ -100,8 +100,8 @@ def run(
     Parameters
     ----------
     source
-        The origin and layout of the columns, numbers first; the value that each counts from; and the first row,
-        which is a multiple of `LANES`, and the row to stop before.
+        The origin and layout of the columns, numbers first; the value that each counts from; the first
+        row, which is a multiple of `LANES`; and the row to stop before.
     rule
         Whether to turn scores into posteriors; the loss (actions, classes) above a row of each class's
         greatest gain, or no rows if nothing is to be decided; and the tolerance of ties.

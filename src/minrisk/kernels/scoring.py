@@ -97,7 +97,7 @@ def normalise(scores: Floats) -> None:
 
 @stage
 def choose(risks: Floats, tie: float, row: int, action_index: Ints, risk: Floats) -> None:
-    """Write the first action that ties with the least risky. The last of the `risks` is the expected gains."""
+    """Write the first action that ties with the least risky. `risks` end with the expected gains."""
     keep_loops()
     actions = risks.shape[1] - 1
     for t in range(len(risks)):

@@ -45,7 +45,7 @@ class Compiled:
     def run(self, rows: Rows, known: _Recode, loss: Floats = _NO_LOSS) -> tuple[Floats, Ints, Floats] | None:
         """The result (rows, classes), action indices and risks; or None if the rows need the NumPy path.
 
-        `known` recodes categorical columns, and `loss` is a finite matrix above each class's greatest gain.
+        `known` recodes categorical columns, and `loss` is what `Loss._finite` gives.
         """
         n = len(rows)
         room = n + -n % LANES
@@ -69,7 +69,7 @@ class Compiled:
         return max(in_parallel(work, list(spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost))))))
 
     def _columns(self, rows: Rows, known: _Recode, *, trusting: bool) -> tuple[int, Ints, Floats, object]:
-        """The origin and layout of the columns, the value that each counts from, and what keeps them in memory.
+        """The columns' origin and layout, the value that each counts from, and what keeps them in memory.
 
         While `trusting`, a column of numbers is read as it stands by a table of consecutive whole numbers.
         """

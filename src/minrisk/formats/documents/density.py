@@ -114,7 +114,7 @@ def describe(density: Any) -> DensityDocument:
             )
         case SciPy():
             return describe(density.source)
-    family = getattr(density, "dist", None)
+    family: Any = getattr(density, "dist", None)
     if family is not None and type(_families().get(getattr(family, "name", ""))) is type(family):
         parameters = dict(zip(_parameter_names(family), density.args, strict=False), **density.kwds)
         return SciPyDocument(family.name, {name: plain(value) for name, value in parameters.items()})

@@ -1,0 +1,51 @@
+"""The package as people install and import it."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+import minrisk as mr
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("name", mr.__all__)
+def test_every_public_name_is_there_and_documented(name):
+    assert getattr(mr, name).__name__ == name
+    assert getattr(mr, name).__doc__
+    assert f"{name}" in (ROOT / "docs/library.md").read_text(encoding="utf-8")
+
+
+def test_a_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path, examples):
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    venv.create(tmp_path / "env")
+    python, command = tmp_path / "env/bin/python", tmp_path / "env/bin/minrisk"
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        *tmp_path.glob("*.whl"),
+    )
+    # The dependencies are borrowed from this environment, which saves fetching them again.
+    site = next((tmp_path / "env/lib").glob("python*/site-packages"))
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import minrisk; print(minrisk.__file__)").startswith(str(site))
+    run(command, "fit", examples / "fish/past.csv", "--target", "species", "-o", "fish.json")
+    decided = run(
+        command, "decide", "fish.json", examples / "fish/new.csv", "--loss", examples / "fish/loss.csv"
+    )
+    assert decided.splitlines()[1].startswith("001,8.48,63.9,north,pack as sea bass,")
+    run(command, "report", "fish.json", "-o", "fish.html")
+    assert "<svg" in (tmp_path / "fish.html").read_text(encoding="utf-8")
