@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from minrisk.analysis.holdout import widened
 from minrisk.analysis.scorecard import or_priors
 from minrisk.arrays import Floats, Ints, Seed, log
 from minrisk.columns import Coded, as_array, as_column, coded
@@ -22,7 +23,6 @@ from minrisk.decision.risks import risks_and_gains
 from minrisk.decision.rule import decide, reweighted
 from minrisk.errors import InputError, listing
 from minrisk.labels import Label, Matcher, distinct_labels
-from minrisk.learning.cases import positions
 from minrisk.learning.chunks import batches
 from minrisk.learning.learner import model_of
 from minrisk.learning.options import Options
@@ -98,8 +98,8 @@ class BayesClassifier(_Deciding):
     ----------
     loss
         What `predict` minimises and `score` measures. Its formulas use the columns of X.
-    features, ignore, categorical, covariance, shrinkage, unbiased, smoothing, components, calibrate, priors, seed
-        As for `minrisk.fit`.
+    features, ignore, categorical, covariance, shrinkage, unbiased, smoothing, components, calibrate, priors
+        As for `minrisk.fit`, and so is `seed`.
     weights
         The name of a column of X that holds the weights, in place of `sample_weight`.
 
@@ -179,12 +179,12 @@ class BayesClassifier(_Deciding):
         posterior = self.model_.posterior(self._table(X, reset=False))
         if np.isnan(posterior[:, 0]).any():
             posterior = np.exp(or_priors(log(posterior), self.model_.priors))
-        return self._widened(posterior, 0.0)
+        return widened(posterior, self.model_, self._labels, 0.0)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """ln P(class | x), which holds where the probability underflows."""
         log_posterior = self.model_.log_posterior(self._table(X, reset=False))
-        return self._widened(or_priors(log_posterior, self.model_.priors), -np.inf)
+        return widened(or_priors(log_posterior, self.model_.priors), self.model_, self._labels)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_learned")
@@ -222,14 +222,6 @@ class BayesClassifier(_Deciding):
         if not hasattr(self, "feature_names_in_"):
             return X.to_numpy() if hasattr(X, "columns") else X
         return X if hasattr(X, "columns") else Rows.of_array(X, self.feature_names_in_.tolist())
-
-    def _widened(self, values: Floats, blank: float) -> Floats:
-        """Columns for all of `classes_`, of which some may have had no rows yet."""
-        if self.model_.classes == self._labels:
-            return values
-        wide = np.full((len(values), len(self.classes_)), blank)
-        wide[:, positions(self.model_.classes, self._labels)] = values
-        return wide
 
 
 class MinimumRiskClassifier(MetaEstimatorMixin, _Deciding):

@@ -1,7 +1,8 @@
 """Whether advice on what to measure would have paid, on rows where everything was measured."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from minrisk.analysis.holdout import Holdout, each_warning_once
 from minrisk.analysis.information import appraised, matrix_for, still_open
 from minrisk.analysis.labelled import Comparison
 from minrisk.analysis.outlook import DensityOutlook
-from minrisk.analysis.scorecard import comparison_table, decided, interval_text, or_priors
+from minrisk.analysis.scorecard import comparison_table, decided, interval_text
 from minrisk.analysis.shapley import blanked
 from minrisk.arrays import Flags, Floats, Seed
 from minrisk.decision.loss import Loss
 from minrisk.decision.prices import Prices, on_sale, prices_for
 from minrisk.display import Displayed, Table, cell_text
 from minrisk.errors import ImpossibleEvidenceError, InputError, listing, warn
-from minrisk.labels import FrozenMap, Matcher, Name
+from minrisk.labels import FrozenMap, Matcher, Name, match_names
 from minrisk.learning.cases import positions
 from minrisk.models.model import Model
 from minrisk.rows import Rows
@@ -75,8 +76,9 @@ def backtest(
 ) -> Backtest:
     """Follow `value_of_information` on held-out rows, and compare with buying nothing and everything.
 
-    Each row buys the measurement or group of the greatest net gain, sees it, and asks again until none is worth
-    its price. A value that the table lacks is paid for and shows nothing. A warning says when the advice lost.
+    Each row buys the measurement or group of the greatest net gain, sees it, and asks again until none is
+    worth its price. A value that the table lacks is paid for and shows nothing. A warning says when the
+    advice lost.
 
     Parameters
     ----------
@@ -89,94 +91,82 @@ def backtest(
     """
     with each_warning_once():
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=None, stated=options)
-        tariff, given, hidden = _terms(prices, known, holdout)
-        advised = np.zeros((len(holdout.rows), len(hidden)), dtype=bool)
-        for_sale = np.isfinite([tariff.each[name] for name in hidden])
-        baskets = {"advice": advised, "nothing": np.zeros_like(advised), "everything": advised | for_sale}
-        found = {name: np.empty((len(advised), len(holdout.labelled.loss.classes))) for name in baskets}
-        for training, tried in holdout.splits():
-            model = holdout.fitted(training)
-            advised[tried] = [_shopping(holdout, model, row, tariff, hidden) for row in tried]
-            for name, basket in baskets.items():
-                seen = _showing(holdout.rows.take(tried), hidden, basket[tried])
-                found[name][tried] = holdout.widened(
-                    model, or_priors(model.log_posterior(seen), model.priors)
-                )
-    labelled = holdout.labelled
-    spent = {name: _spending(basket, hidden, tariff, given) for name, basket in baskets.items()}
-    bills = {
-        name: labelled.bill(decided(labelled, found[name]).action_index, spent[name]) for name in baskets
-    }
+        shop = _Shop(holdout, prices, [known] if isinstance(known, str | int) else known)
+        baskets, log_posteriors = shop.trial()
+    labelled, bills = holdout.labelled, {}
+    for name, basket in baskets.items():
+        chosen = decided(labelled, log_posteriors[name]).action_index
+        bills[name] = labelled.bill(chosen, shop.spending(basket))
     ours = bills.pop("advice")
     result = Backtest(
         cost=labelled.mean(ours.costs),
         interval=labelled.interval(ours),
-        spent=labelled.mean(spent["advice"]),
+        spent=labelled.mean(shop.spending(baskets["advice"])),
         comparison=FrozenMap({name: labelled.compared(theirs, ours) for name, theirs in bills.items()}),
-        bought=FrozenMap(zip(hidden, (labelled.weights @ advised).tolist(), strict=True)),
+        bought=FrozenMap(zip(shop.hidden, (labelled.weights @ baskets["advice"]).tolist(), strict=True)),
     )
     _check_advice(result, calibrated=holdout.options.calibrate)
     return result
 
 
-def _terms(prices: Any, known: Iterable[Name], holdout: Holdout) -> tuple[Prices, set[Name], list[Name]]:
-    """The prices, the features that are given at the start, and those that are hidden until they are bought."""
-    features = holdout.training.rows.names
-    tariff, matcher = prices_for(prices, features), Matcher(features)
-    given = {
-        features[matcher.index(name, "features")] for name in ([known] if isinstance(known, str) else known)
-    }
-    hidden = [name for name in features if name in tariff.each and name not in given]
-    if not hidden:
-        raise InputError("Nothing is left to buy. Give a price to some feature that is not `known`.")
-    if clash := [
-        name for name in holdout.labelled.loss.columns if matcher.find(name) in map(features.index, hidden)
-    ]:
-        raise InputError(
-            f"The loss uses {listing(clash)}, which must then be known from the start. Add it to `known`."
-        )
-    return tariff, given, hidden
+class _Shop:
+    """Held-out rows whose `hidden` features must be bought. Baskets (rows, hidden) say which were."""
 
+    def __init__(self, holdout: Holdout, prices: Prices | Mapping[Any, float], known: Iterable[Name]) -> None:
+        features = holdout.training.rows.names
+        matcher = Matcher(features)
+        self.holdout, self.prices = holdout, prices_for(prices, features)
+        self.given = {features[matcher.index(name, "features")] for name in known}
+        self.hidden = [name for name in features if name in self.prices.each and name not in self.given]
+        if not self.hidden:
+            raise InputError("Nothing is left to buy. Give a price to some feature that is not `known`.")
+        if needed := match_names(self.hidden, holdout.labelled.loss.columns):
+            raise InputError(f"The loss uses {listing(needed)}, which has a price. Add it to `known`.")
 
-def _shopping(holdout: Holdout, model: Model, index: int, prices: Prices, hidden: list[Name]) -> Flags:
-    """Which of the hidden features one row buys."""
-    labelled, span = holdout.labelled, slice(index, index + 1)
-    row, columns = model._read(holdout.rows.take(span)), labelled.columns and labelled.columns.take(span)
-    matrix = matrix_for(labelled.loss._take(span), columns)[
-        :, positions(model.classes, labelled.loss.classes)
-    ]
-    basket = np.zeros(len(hidden), dtype=bool)
-    while not basket.all():
-        try:
-            seen = _showing(row, hidden, basket[None])
-            outlook = DensityOutlook(
-                model, seen, samples=_SAMPLES, seed=holdout.options.seed, tolerance=_TOLERANCE
-            )
-        except ImpossibleEvidenceError:
-            break
-        left = [name for name, has in zip(hidden, basket, strict=True) if not has]
-        advice = appraised(
-            outlook, matrix, still_open(on_sale(prices), left), prices, prices.each.keys() - left
-        )
-        best = max(advice, key=advice.__getitem__, default=None)
-        if best is None or advice[best].net <= 0:
-            break
-        basket[list(map(hidden.index, best))] = True
-    return basket
+    def trial(self) -> tuple[dict[str, Flags], dict[str, Floats]]:
+        """For each way of buying, the baskets and the log posteriors that they lead to."""
+        holdout = self.holdout
+        empty = np.zeros((len(holdout.rows), len(self.hidden)), dtype=bool)
+        for_sale = np.isfinite([self.prices.each[name] for name in self.hidden])
+        baskets = {"advice": empty.copy(), "nothing": empty, "everything": empty | for_sale}
+        found = {name: np.empty((len(empty), len(holdout.labelled.loss.classes))) for name in baskets}
+        for training, tried in holdout.splits():
+            model = holdout.fitted(training)
+            baskets["advice"][tried] = [self._advised(model, slice(row, row + 1)) for row in tried]
+            for name, basket in baskets.items():
+                seen = self._showing(holdout.rows.take(tried), basket[tried])
+                found[name][tried] = holdout.log_posterior(model, seen)
+        return baskets, found
 
+    def spending(self, baskets: Flags) -> Floats:
+        distinct, which = np.unique(baskets, axis=0, return_inverse=True)
+        totals = [self.prices.total(compress(self.hidden, basket), paid=self.given) for basket in distinct]
+        return np.array(totals)[which.ravel()]
 
-def _showing(rows: Rows, hidden: Sequence[Name], baskets: Flags) -> Rows:
-    """The rows with each hidden feature blank, except where it is in the row's basket."""
-    shown = zip(hidden, baskets.T, strict=True)
-    return rows.with_columns(
-        {name: blanked(rows.column(name), kept) for name, kept in shown if name in rows.names}
-    )
+    def _advised(self, model: Model, row: slice) -> Flags:
+        """The basket of one row that follows the advice."""
+        labelled, seed = self.holdout.labelled, self.holdout.options.seed
+        matrix = matrix_for(labelled.loss._take(row), labelled.columns and labelled.columns.take(row))
+        matrix = matrix[:, positions(model.classes, labelled.loss.classes)]
+        values, basket = self.holdout.rows.take(row), np.zeros(len(self.hidden), dtype=bool)
+        while left := list(compress(self.hidden, ~basket)):
+            seen = model._read(self._showing(values, basket[None]))
+            try:
+                outlook = DensityOutlook(model, seen, samples=_SAMPLES, seed=seed, tolerance=_TOLERANCE)
+            except ImpossibleEvidenceError:
+                break
+            offers, paid = still_open(on_sale(self.prices), left), self.prices.each.keys() - left
+            advice = appraised(outlook, matrix, offers, self.prices, paid)
+            best = max(advice, key=advice.__getitem__, default=None)
+            if best is None or advice[best].net <= 0:
+                break
+            basket[positions(best, self.hidden)] = True
+        return basket
 
-
-def _spending(baskets: Flags, hidden: Sequence[Name], prices: Prices, given: set[Name]) -> Floats:
-    distinct, which = np.unique(baskets, axis=0, return_inverse=True)
-    totals = [prices.total([hidden[i] for i in np.flatnonzero(basket)], paid=given) for basket in distinct]
-    return np.array(totals)[which.ravel()]
+    def _showing(self, rows: Rows, baskets: Flags) -> Rows:
+        """The rows with each hidden feature blank, except where it is in the row's basket."""
+        shown = zip(self.hidden, baskets.T, strict=True)
+        return rows.with_columns({name: blanked(rows.column(name), kept) for name, kept in shown})
 
 
 def _check_advice(result: Backtest, *, calibrated: bool) -> None:
@@ -185,5 +175,6 @@ def _check_advice(result: Backtest, *, calibrated: bool) -> None:
         doubt = ", though the gap may be chance" if other.interval[1] >= 0 else ""
         remedy = "" if calibrated else " An overconfident model gives poor advice: try calibrate=True."
         warn(
-            f"The advice cost {cell_text(result.cost)} a row, and buying {name} only {cell_text(other.cost)}{doubt}.{remedy}"
+            f"The advice cost {cell_text(result.cost)} a row, and buying {name} only "
+            f"{cell_text(other.cost)}{doubt}.{remedy}"
         )

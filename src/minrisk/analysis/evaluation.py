@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.analysis.holdout import Holdout, each_warning_once
+from minrisk.analysis.holdout import Holdout, each_warning_once, widened
 from minrisk.analysis.labelled import Labelled
-from minrisk.analysis.peers import PEERS, peer_log_posterior
 from minrisk.analysis.scorecard import Evaluation, evaluation_of, interval_text, or_priors
 from minrisk.arrays import Floats, Seed
 from minrisk.decision.loss import Loss
@@ -15,6 +14,7 @@ from minrisk.errors import InputError, warn
 from minrisk.learning.chunks import Chunk
 from minrisk.learning.options import STRUCTURES, Options
 from minrisk.models.base import BaseModel
+from minrisk.models.checks import check_model
 from minrisk.models.model import Model
 from minrisk.probabilities import Priors
 from minrisk.rows import Rows, as_rows
@@ -105,10 +105,7 @@ def score(
     >>> round(result.cost, 6), round(result.promised, 6)
     (0.25, 0.25)
     """
-    if not isinstance(model, BaseModel):
-        raise InputError(
-            f"This takes a model, not a {type(model).__name__}. For a network, pass network.model(variable)."
-        )
+    check_model(model)
     model = model if priors is None else model.with_priors(priors)
     table = as_rows(rows)
     chunk = Chunk.read(table, target, weights, Options())
@@ -135,32 +132,38 @@ def _log_posteriors(holdout: Holdout, *, compare: bool) -> dict[str, Floats]:
     found: dict[str, Floats] = {}
     for training, tried in holdout.splits():
         rows, model = holdout.rows.take(tried), holdout.fitted(training)
-        answers = {_OURS: or_priors(model.log_posterior(rows), model.priors)}
+        answers = {_OURS: holdout.log_posterior(model, rows)}
         if compare:
             answers |= _rivals(holdout, model, training, rows)
         for name, answer in answers.items():
             if name not in found:
                 found[name] = np.empty((len(holdout.rows), len(holdout.labelled.loss.classes)))
-            found[name][tried] = holdout.widened(model, answer)
+            found[name][tried] = answer
     return found
 
 
 def _rivals(holdout: Holdout, model: Model, training: Chunk, rows: Rows) -> dict[str, Floats]:
+    from minrisk.analysis.peers import PEERS, peer_log_posterior  # Loads scikit-learn.
+
     answers, options = {}, holdout.options
     table = holdout.training.rows
     if any(table.kind(name) == "number" and name not in training.layout.categorical for name in table.names):
         for structure in (other for other in STRUCTURES if other != options.covariance):
             rival = holdout.fitted(training, covariance=structure)
-            answers[f"{structure} covariance"] = or_priors(rival.log_posterior(rows), rival.priors)
-    return answers | {peer: peer_log_posterior(peer, model, training, rows, options.seed) for peer in PEERS}
+            answers[f"{structure} covariance"] = holdout.log_posterior(rival, rows)
+    for peer in PEERS:
+        answer = peer_log_posterior(peer, model, training, rows, options.seed)
+        answers[peer] = widened(answer, model, holdout.labelled.loss.classes)
+    return answers
 
 
 def _check_promise(result: Evaluation, *, calibrated: bool) -> None:
-    low, high = result.interval
-    if low <= result.promised <= high or abs(result.promised - result.cost) < _TOLERATED * abs(result.cost):
+    (low, high), cost = result.interval, result.cost
+    # A lucky run of rows has few errors and so a narrow interval too, which earns it twice the room.
+    if low <= result.promised <= high + (high - cost) or abs(result.promised - cost) < _TOLERATED * abs(cost):
         return
     remedy = "Check that" if calibrated else "Fit with calibrate=True (--calibrate), and check that"
     warn(
-        f"The model promised a risk of {cell_text(result.promised)} a row, but cost {cell_text(result.cost)} "
+        f"The model promised a risk of {cell_text(result.promised)} a row, but cost {cell_text(cost)} "
         f"(95% interval {interval_text(result.interval)}). {remedy} its priors and densities suit these rows."
     )

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from minrisk.analysis.labelled import Labelled, counted
+from minrisk.analysis.scorecard import or_priors
 from minrisk.arrays import Flags, Floats, Ints, Seed
 from minrisk.columns import Coded, coded
 from minrisk.decision.loss import Loss
 from minrisk.errors import InputError, MinriskWarning, hint, listing, warn
+from minrisk.labels import Label
 from minrisk.learning.cases import positions, used
 from minrisk.learning.chunks import Chunk, is_stream
 from minrisk.learning.fitting import fit_source
@@ -89,12 +91,18 @@ class Holdout:
         options = replace(self.options, priors=priors, **changes)
         return fit_source(Local([training.pieces()]), options, novelty=False)
 
-    def widened(self, model: Model, log_posterior: Floats) -> Floats:
-        """A model's log posterior over all the classes, of which it may lack some."""
-        classes = self.labelled.loss.classes
-        wide = np.full((len(log_posterior), len(classes)), -np.inf)
-        wide[:, positions(model.classes, classes)] = log_posterior
-        return wide
+    def log_posterior(self, model: Model, rows: Rows) -> Floats:
+        """A fold's answer for its rows, over all the classes."""
+        return widened(or_priors(model.log_posterior(rows), model.priors), model, self.labelled.loss.classes)
+
+
+def widened(by_class: Floats, model: Model, classes: tuple[Label, ...], blank: float = -np.inf) -> Floats:
+    """A model's answer (rows, its classes) with columns for all the classes, of which it may lack some."""
+    if model.classes == classes:
+        return by_class
+    wide = np.full((len(by_class), len(classes)), blank)
+    wide[:, positions(model.classes, classes)] = by_class
+    return wide
 
 
 @contextmanager

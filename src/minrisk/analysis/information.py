@@ -10,14 +10,15 @@ import numpy as np
 
 from minrisk.analysis.outlook import DensityOutlook, NetworkOutlook, Outlook
 from minrisk.arrays import Floats, Seed, log
-from minrisk.decision.loss import Loss, aligned
+from minrisk.decision.loss import Loss, aligned, greatest_gains
 from minrisk.decision.prices import Prices, prices_for
-from minrisk.decision.risks import TIE, conditional_risk, greatest_gains, least
+from minrisk.decision.risks import TIE, conditional_risk, least
 from minrisk.densities.base import Unit
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Matcher, Name
 from minrisk.models.base import BaseModel
+from minrisk.models.checks import check_model
 from minrisk.models.model import Model
 from minrisk.networks.model import NetworkModel
 from minrisk.rows import Rows
@@ -128,7 +129,8 @@ def value_of_information(
       swab          0.2   0.05  0.15
       scan          0.4    0.3   0.1
     """
-    costs = aligned(loss, _checked(model).classes)
+    check_model(model)
+    costs = aligned(loss, model.classes)
     outlook = _outlook(model, evidence, costs.columns, samples, seed)
     tariff = Prices({}) if prices is None else prices_for(prices, model.features)
     listed = [*model.features, *map(tuple, tariff.groups.values())] if among is None else among
@@ -168,7 +170,8 @@ def mutual_information(
     """
     if unit not in ("nats", "bits"):
         raise InputError(f"{unit!r} is no unit of information. Use 'nats' or 'bits'.")
-    outlook = _outlook(_checked(model), evidence, (), samples, seed)
+    check_model(model)
+    outlook = _outlook(model, evidence, (), samples, seed)
     log_now = log(np.where(outlook.posterior > 0, outlook.posterior, 1))
 
     def divergence(posterior: Floats) -> Floats:
@@ -185,7 +188,7 @@ def mutual_information(
 def appraised(
     outlook: Outlook, matrix: Floats, bundles: Iterable[Bundle], prices: Prices, paid: set[Name]
 ) -> dict[Bundle, Measurement]:
-    """The worth of each bundle, as the regret that it is expected to reveal of the action that is best now."""
+    """The worth of each bundle: the regret that it is expected to reveal of the action that is best now."""
     gains = greatest_gains(matrix)
     (now,) = least(conditional_risk(outlook.posterior[None], matrix), outlook.posterior @ gains)
 
@@ -193,7 +196,7 @@ def appraised(
         risks = conditional_risk(posterior, matrix)
         best = risks.min(axis=1)
         worse = risks[:, now] > best + TIE * (np.abs(best) + posterior @ gains)
-        return np.subtract(risks[:, now], best, out=np.zeros(len(best)), where=worse)
+        return np.where(worse, risks[:, now], 0) - np.where(worse, best, 0)
 
     return {
         names: Measurement(*outlook.average(regret, names), prices.total(names, paid=paid))
@@ -216,14 +219,6 @@ def still_open(bundles: Iterable[Bundle], unobserved: Sequence[Name]) -> list[Bu
         if names := tuple(dict.fromkeys(name for name in bundle if name in wanted)):
             left.setdefault(frozenset(names), names)
     return list(left.values())
-
-
-def _checked(model: Any) -> BaseModel:
-    if not isinstance(model, Model | NetworkModel):
-        raise InputError(
-            f"This takes a model, not a {type(model).__name__}. For a network, pass network.model(variable)."
-        )
-    return model
 
 
 def _outlook(model: BaseModel, evidence: Any, extra: Sequence[Name], samples: int, seed: Seed) -> Outlook:

@@ -22,7 +22,7 @@ _Z = 1.959964  # For 95% intervals.
 
 
 class Comparison(NamedTuple):
-    """Another way to decide, on the same rows: its cost, that less ours, and the difference's 95% interval."""
+    """Another way to decide the same rows: its cost, that less ours, and the difference's 95% interval."""
 
     cost: float
     difference: float
@@ -62,17 +62,12 @@ class Labelled:
             )
         if not len(truth):
             raise InputError("No row has a label and a weight above zero, so there is nothing to measure.")
-        if unlabelled := np.count_nonzero(labels.codes < 0):
-            warn(
-                f"Dropped {unlabelled:,} {'row that has' if unlabelled == 1 else 'rows that have'} no label."
-            )
+        if unlabelled := int((labels.codes < 0).sum()):
+            warn(f"Left out {unlabelled:,} row{'s' * (unlabelled != 1)} with no label.")
         stated = None if priors is None else class_priors(priors, classes)
-        if stated is not None and (
-            absent := [c for i, c in enumerate(classes) if stated[i] and i not in truth]
-        ):
-            raise InputError(
-                f"No row is of class {listing(absent)}, so none can be weighted to its prior. Add some."
-            )
+        absent = [c for i, c in enumerate(classes) if stated is not None and stated[i] and i not in truth]
+        if absent:
+            raise InputError(f"No row is of class {listing(absent)}, to be weighted to its prior. Add some.")
         costs = aligned(loss, tuple(classes))
         _check_lengths(costs, len(kept))
         columns = as_rows(table.take(kept), costs.columns) if costs.columns else None
@@ -87,7 +82,8 @@ class Labelled:
         """Each row's share in an average."""
         if self.priors is None:
             return np.asarray(self.counts / self.counts.sum())
-        return self.counts * self.priors[self.truth] / np.bincount(self.truth, self.counts)[self.truth]
+        within_class = self.counts / np.bincount(self.truth, self.counts)[self.truth]
+        return np.asarray(self.priors[self.truth] * within_class)
 
     def constant_costs(self) -> Floats:
         """For each action, the mean cost of taking it in every row."""
@@ -102,17 +98,13 @@ class Labelled:
         """What these actions really cost, with whatever each row spent on the way."""
         rows = np.arange(len(self))
         if self.loss._numbers is not None:
-            cells = self.loss._numbers[chosen].T + spent
+            losses = self.loss._numbers[chosen].T
         else:
             sure = (self.certain(np.full(len(self), label)) for label in range(len(self.loss.classes)))
-            cells = (
-                np.array([risks_and_gains(p, self.loss, self.columns)[0][rows, chosen] for p in sure]) + spent
-            )
-        return Bill(
-            cells[self.truth, rows],
-            float(cells.min()),
-            float(cells.max(where=cells < np.inf, initial=-np.inf)),
-        )
+            losses = np.array([risks_and_gains(p, self.loss, self.columns)[0][rows, chosen] for p in sure])
+        cells = losses + spent  # (classes, rows)
+        most = cells.max(where=cells < np.inf, initial=-np.inf)
+        return Bill(cells[self.truth, rows], float(cells.min()), float(most))
 
     def mean(self, values: Floats) -> float:
         counts = self.weights > 0  # 0·∞ = 0.
@@ -132,13 +124,11 @@ class Labelled:
             sums = np.bincount(self.truth, self.weights * costs, len(centres))
             np.divide(sums, self.priors, out=centres, where=self.priors > 0)
         variance = self.weights**2 @ (costs - centres[self.truth]) ** 2
-        one_more = 1 / (1 + 1 / (self.weights @ self.weights))
+        one_more = 1 / (1 + 1 / float(self.weights @ self.weights))
         down, up = (mean - bill.least) * one_more, (bill.most - mean) * one_more
-        low, high = (
-            mean - down - _Z * math.sqrt(variance + down**2),
-            mean + up + _Z * math.sqrt(variance + up**2),
-        )
-        return float(max(low, bill.least)), float(min(high, bill.most))
+        low = mean - down - _Z * math.sqrt(variance + down**2)
+        high = mean + up + _Z * math.sqrt(variance + up**2)
+        return max(low, bill.least), min(high, bill.most)
 
     def compared(self, theirs: Bill, ours: Bill) -> Comparison:
         """Two ways to decide, paired row by row."""

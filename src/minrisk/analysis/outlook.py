@@ -45,14 +45,13 @@ class Average(NamedTuple):
 class Outlook:
     """One case: its row, the posterior now, and the features that could still be measured."""
 
-    unobserved: tuple[Name, ...]
-
     def __init__(self, model: BaseModel, row: Rows) -> None:
         if len(row) != 1:
             raise InputError(
                 f"The evidence has {len(row):,} rows. Give one case, as a mapping of its values."
             )
         self.row, self.posterior = row, model._posterior(row)[0]
+        self.unobserved = tuple(name for name in model.features if not row.observed(name)[0])
         if np.isnan(self.posterior).any():
             raise ImpossibleEvidenceError("No class can produce this evidence. Check its values.")
 
@@ -65,9 +64,8 @@ class NetworkOutlook(Outlook):
     def __init__(self, model: NetworkModel, row: Rows) -> None:
         super().__init__(model, row)
         self._model = model
-        self._evidence = {name: row.labels(name).decoded()[0] for name in row.names if name in model.features}
-        found = model._findings(self._evidence)
-        self.unobserved = tuple(name for name in model.features if name not in found)
+        observed = (name for name in model.features if row.observed(name)[0])
+        self._evidence = {name: row.labels(name).decoded()[0] for name in observed}
 
     def average(self, score: Score, names: tuple[Name, ...]) -> Average:
         joint = self._model._joint(names, self._evidence)
@@ -86,7 +84,6 @@ class DensityOutlook(Outlook):
         super().__init__(model, model._known(row))
         self._model, self._samples, self._seed, self._tolerance = model, samples, seed, tolerance
         self._alive = np.flatnonzero(self.posterior > 0)
-        self.unobserved = tuple(name for name in model.features if not self.row.observed(name)[0])
 
     @cached_property
     def _ahead(self) -> list[Independent]:

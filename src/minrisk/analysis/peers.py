@@ -4,6 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from minrisk.arrays import Floats, log
 from minrisk.columns import coded
@@ -14,25 +21,18 @@ from minrisk.models.model import Model
 from minrisk.rows import Rows
 
 _MOST_CATEGORIES = 100  # The commonest of each column get an indicator.
+_THREADED_ROWS = 50_000  # On fewer, boosting's threads spend more time waiting than working.
 
 
 def _logistic(x: Floats, y: Any, weights: Floats | None, seed: int) -> Any:
-    from sklearn.impute import SimpleImputer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    steps = (
-        SimpleImputer(add_indicator=True),
-        StandardScaler(),
-        LogisticRegression(max_iter=1000, random_state=seed),
-    )
+    # Indicators are not scaled, which would all but lift the penalty from rare categories.
+    numbers = np.flatnonzero(~np.isin(x, [0, 1]).all(axis=0))
+    scaling = make_column_transformer((StandardScaler(), numbers), remainder="passthrough")
+    steps = scaling, SimpleImputer(add_indicator=True), LogisticRegression(max_iter=1000, random_state=seed)
     return make_pipeline(*steps).fit(x, y, logisticregression__sample_weight=weights)
 
 
 def _boosting(x: Floats, y: Any, weights: Floats | None, seed: int) -> Any:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
     # Stopping early holds out some of every class, which takes two rows of each.
     stopping = "auto" if np.unique(y, return_counts=True)[1].min() > 1 else False
     return HistGradientBoostingClassifier(early_stopping=stopping, random_state=seed).fit(x, y, weights)
@@ -45,11 +45,9 @@ PEERS: dict[str, Callable[[Floats, Any, Floats | None, int], Any]] = {
 
 
 def peer_log_posterior(peer: str, model: Model, training: Chunk, rows: Rows, seed: int) -> Floats:
-    """A peer's log posterior for `rows`, under the priors of the model that was fitted to the same training."""
-    from threadpoolctl import threadpool_limits
-
+    """A peer's log posterior for `rows`, under the priors of a model that had the same training."""
     truth = coded(training.labels).recode(model.classes)[0]
-    with threadpool_limits(thread_count(), user_api="openmp"):
+    with threadpool_limits(thread_count() if len(truth) > _THREADED_ROWS else 1, user_api="openmp"):
         fitted = PEERS[peer](
             _design(model, training.rows, training.rows), truth, training.weights, seed % 2**32
         )

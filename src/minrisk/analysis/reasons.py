@@ -16,6 +16,7 @@ from minrisk.display import Displayed, Table, cell_text
 from minrisk.errors import InputError
 from minrisk.labels import Name
 from minrisk.models.base import BaseModel, log_normalised
+from minrisk.models.checks import check_model
 from minrisk.models.model import Model
 from minrisk.rows import Rows
 
@@ -83,8 +84,9 @@ class Reasons(Displayed):
         """
         if not isinstance(top, int) or top < 0:
             raise InputError(f"`top` is {top!r}. Give the number of reasons to show, from 0 up.")
-        columns: dict[Name, Column] = {"runner_up": self._labels["runner_up"], "margin": self.margin}
-        columns |= {
+        columns: dict[Name, Column] = {
+            "runner_up": self._labels["runner_up"],
+            "margin": self.margin,
             "leading": self._labels["leading"],
             "rival": self._labels["rival"],
             "log_odds": self.log_odds,
@@ -94,7 +96,8 @@ class Reasons(Displayed):
             counts = np.abs(weight) > 0
             columns[f"reason_{place}"] = Coded(self.features, np.where(counts, feature, -1))
             columns[f"weight_{place}"] = np.where(counts, weight, np.nan)
-        return Rows(columns, len(self)).to_frame()
+        frame: pl.DataFrame = Rows(columns, len(self)).to_frame()
+        return frame
 
     def _tables(self) -> list[Table]:
         tables = [table for row in range(min(len(self), 3)) for table in self._tables_of(row)]
@@ -134,10 +137,7 @@ def explain(model: BaseModel, rows: Any, loss: Loss | None = None, *, seed: Seed
       rash                    -0.6931
       in all                   0.4055
     """
-    if not isinstance(model, BaseModel):
-        raise InputError(
-            f"This takes a model, not a {type(model).__name__}. For a network, pass network.model(variable)."
-        )
+    check_model(model)
     costs = aligned(loss, model.classes)
     table = model._read(rows, costs.columns)
     table = model._known(table) if isinstance(model, Model) else table
@@ -145,7 +145,7 @@ def explain(model: BaseModel, rows: Any, loss: Loss | None = None, *, seed: Seed
 
 
 def reasons_for(model: BaseModel, rows: Any, decisions: Decisions, *, seed: Seed = 0) -> Reasons:
-    """The reasons for decisions that were made already. A row that a capacity displaced has a negative margin."""
+    """The reasons for decisions already made. A row that a capacity displaced has a negative margin."""
     table = model._read(rows)
     return _reasons(model, model._known(table) if isinstance(model, Model) else table, decisions, seed)
 
@@ -157,7 +157,7 @@ def _reasons(model: BaseModel, rows: Rows, decisions: Decisions, seed: Seed) -> 
 
     def lead(by_class: Floats) -> Floats:
         values = np.broadcast_to(by_class, log_posterior.shape)[np.arange(len(rows)), pair]
-        return np.subtract(*values, out=np.full(len(rows), np.nan), where=possible)
+        return np.asarray(np.where(possible, values[0], np.nan) - values[1])
 
     contributions = _contributions(model, rows, pair, Orders(model.features, seed))
     contributions[~possible] = np.nan
@@ -192,7 +192,7 @@ def _shares_in_class(model: BaseModel, index: int, rows: Rows, orders: Orders) -
 
 
 def _runner_up(decisions: Decisions) -> tuple[Ints, Floats]:
-    """The best of the other actions, and how much riskier it is. There is none if all others are forbidden."""
+    """The best of the other actions that are not forbidden, and how much riskier it is."""
     taken = np.arange(len(decisions.actions)) == decisions.action_index[:, None]
     others = np.where(taken, np.inf, decisions.risks)
     second = others.min(axis=1)

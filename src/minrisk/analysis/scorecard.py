@@ -118,10 +118,8 @@ def decided(labelled: Labelled, log_posterior: Floats) -> Decisions:
 
 def or_priors(log_posterior: Floats, priors: Mapping[Label, float]) -> Floats:
     """A row that no class can produce must still be acted on, and paid for."""
-    if (impossible := np.isnan(log_posterior).any(axis=1)).any():
-        warn(
-            "Some rows are impossible under the model, and were decided on the priors. `smoothing` would help."
-        )
+    if (impossible := np.isnan(log_posterior[:, 0])).any():
+        warn("Rows that no class can produce were decided on the priors. More `smoothing` would help.")
     return np.where(impossible[:, None], log(list(priors.values())), log_posterior)
 
 
@@ -169,4 +167,6 @@ def _reliability(labelled: Labelled, posterior: Floats) -> Reliability:
         np.bincount(bins, weights * each) for each in (1, said, labelled.truth == followed)
     )
     some = share > 0
-    return Reliability(label, predicted[some] / share[some], observed[some] / share[some], share[some])
+    return Reliability(
+        label, predicted[some] / share[some], observed[some] / share[some], share[some] / share.sum()
+    )

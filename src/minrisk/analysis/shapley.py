@@ -31,7 +31,7 @@ _CELLS = 2**20  # In a temporary array.
 
 
 class Orders:
-    """Orders of arrival, the same for every class and row, so that most of their noise cancels in log-odds."""
+    """Orders of arrival, shared by all classes and rows so that much of their noise cancels in log-odds."""
 
     def __init__(self, features: Sequence[Name], seed: Seed) -> None:
         turns = np.random.default_rng(seed).random((len(features), _ORDERS // 2))
@@ -134,7 +134,7 @@ def _paths_of(density: BaseDensity, names: Sequence[Name]) -> Paths:
 def _gaussian_paths(bell: Gaussian, x: Floats, seen: Ints, arrivals: Ints) -> Floats:
     """With the features in order of arrival, the Cholesky factor gives each one's surprise given the last."""
     order = seen[arrivals]
-    factors = np.linalg.cholesky(bell.covariance[order[:, :, None], order[:, None, :]])
+    factors: Floats = np.linalg.cholesky(bell.covariance[order[:, :, None], order[:, None, :]]).astype(float)
     whiteners = np.take_along_axis(_inverse(factors), arrivals.argsort(axis=1)[:, None, :], axis=2)
     surprise = ((x - bell.mean[seen]) @ whiteners.reshape(-1, len(seen)).T).reshape(-1, *arrivals.shape)
     with np.errstate(over="ignore"):

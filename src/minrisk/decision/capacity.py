@@ -47,7 +47,7 @@ def checked_capacity(capacity: Mapping[Any, int], actions: Sequence[Label]) -> d
     """The caps by action index, in the actions' order."""
     if not isinstance(capacity, Mapping):
         raise InputError("`capacity` takes a mapping from actions to numbers of rows, such as {'refer': 50}.")
-    matcher, caps = Matcher(actions), {}
+    matcher, caps = Matcher(actions), dict[int, int]()
     for label, cap in capacity.items():
         action = matcher.index(label, "actions")
         if action in caps:

@@ -11,7 +11,7 @@ import itertools
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints, spans
+from minrisk.arrays import Flags, Floats, Ints, spans
 
 _SAMPLED_FROM = 64  # Rows. Fewer are solved with no tolls to start from.
 _PIECE = 512  # Rows in one sorted entry of a queue, and so the most tied rows that move at once.
@@ -69,7 +69,8 @@ class _Moves:
                 self.bound[source, target] = cost
                 if len(rows) == 1:
                     return rows
-                return rows[(self.column[rows] == source) & (self._extra(rows, source, target) == cost)]
+                tied: Flags = (self.column[rows] == source) & (self._extra(rows, source, target) == cost)
+                return rows[tied]
             heapq.heappop(queue)
             if len(rows := rows[self.column[rows] == source]):
                 self._requeue(rows, source, target, ordered=ordered)
@@ -77,7 +78,7 @@ class _Moves:
         return np.arange(0)
 
     def _extra(self, rows: Ints, source: int, target: int) -> Floats:
-        return self.costs[rows, target] - self.costs[rows, source]
+        return np.asarray(self.costs[rows, target] - self.costs[rows, source])
 
     def _requeue(self, rows: Ints, source: int, target: int, *, ordered: bool) -> None:
         """Put rows back, of which at least the cheapest sixteenth is then sorted."""

@@ -9,6 +9,7 @@ from minrisk.arrays import Floats
 from minrisk.errors import InputError, warn
 from minrisk.labels import FrozenMap, Label
 from minrisk.models.base import BaseModel, normalised
+from minrisk.models.checks import check_model
 
 _GAP = 1e-10  # The most log-likelihood a row that may be left to gain.
 _MOST_ROUNDS = 500
@@ -38,10 +39,7 @@ def estimate_priors(model: BaseModel, rows: Any) -> Mapping[Label, float]:
     >>> round(mr.estimate_priors(model, [1] * 18 + [0] * 82)["ill"], 6)
     0.1
     """
-    if not isinstance(model, BaseModel):
-        raise InputError(
-            f"Priors are estimated for a Model or a network's model, not a {type(model).__name__}."
-        )
+    check_model(model)
     likelihood = relative_likelihood(model._log_weights(model._read(rows)))
     priors = most_likely_priors(lambda p: tally(likelihood, p), np.array(list(model.priors.values())))
     return FrozenMap(zip(model.classes, priors.tolist(), strict=True))
