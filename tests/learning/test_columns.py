@@ -144,6 +144,13 @@ def test_rows_of_no_weight_bring_no_class_and_no_category():
     assert_alike(fit(pl.concat([ROWS, ghost]), weights=[1] * len(ROWS) + [0]), fit(ROWS), ROWS)
 
 
+def test_weights_that_sum_to_one_get_a_warning_where_it_matters():
+    weights = np.full(len(ROWS), 1 / len(ROWS))
+    with pytest.warns(mr.MinriskWarning, match="sum to 1, and count as that many rows for 'smoothing'"):
+        fit(ROWS, weights=weights)
+    assert_alike(fit(ROWS, weights=weights, smoothing=0), fit(ROWS, smoothing=0), ROWS)
+
+
 def test_unused_levels_are_no_classes():
     assert fit([-1, 1, 1, 3], pd.Categorical(list("aacc"), categories=list("abc"))).classes == ("a", "c")
 

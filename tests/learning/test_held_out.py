@@ -10,7 +10,7 @@ from minrisk.columns import Coded
 from minrisk.learning.calibrating import calibration_of
 from minrisk.learning.cases import Cases
 from minrisk.learning.folds import Folds
-from tests.learning.data import blobs
+from tests.learning.data import assert_alike, blobs
 
 CORRELATED = 0.2 * np.eye(6) + 0.8
 
@@ -92,6 +92,11 @@ def test_mixtures_are_recovered(covariance, holes):
 def test_auto_takes_as_many_components_as_help():
     assert mr.fit(*chequered()[:2], components="auto").summary.components == 2
     assert mr.fit(*blobs(600), components="auto").summary.components == 1
+
+
+def test_one_component_chosen_by_auto_is_the_plain_fit():
+    x, y = blobs(holes=0.2)
+    assert_alike(mr.fit(x, y, components="auto", covariance="full"), mr.fit(x, y, covariance="full"), x, 1e-7)
 
 
 def test_a_small_class_gets_fewer_components():

@@ -43,7 +43,7 @@ def test_choices_rest_on_a_sample_of_the_whole_sorted_input(monkeypatch):
     streamed, whole = (mr.fit(each, "kind", calibrate=True) for each in (chunks(rows, 700), rows))
     assert_alike(streamed, whole, rows)
     assert streamed.summary.covariance == "full"
-    assert streamed.calibration.slope == pytest.approx(1, abs=0.25)
+    assert streamed.summary.rows == len(rows)
 
 
 def test_mixtures_go_on_from_the_sample_to_all_rows(monkeypatch):

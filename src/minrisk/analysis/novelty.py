@@ -89,7 +89,8 @@ def unusual(model: Model, rows: Any) -> Unusual:
         if len(mine := np.flatnonzero(flagged & (nearest == index))):
             blamed = blames(density, known.select(density.features).take(mine)).argmax(axis=1)
             column[mine] = np.array(density.features, dtype=object)[blamed]
-    return Unusual(*map(frozen, (flagged, score, label_array(model.classes)[nearest], column)), cut)
+    labels = label_array(model.classes)[nearest]
+    return Unusual(frozen(flagged), frozen(score), frozen(labels), frozen(column), cut)
 
 
 def _nearest(model: Model, known: Rows) -> tuple[Floats, NDArray[np.intp]]:

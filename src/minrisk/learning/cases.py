@@ -1,6 +1,6 @@
 """Labelled rows in the one form that fitting computes on: a matrix of numbers, and coded categories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +56,11 @@ class Cases:
             return self.numbers
         return self.numbers[:, positions(names, self.numeric)]
 
+    @property
+    def incomplete(self) -> Flags:
+        """Which rows have a hole among their numbers."""
+        return np.asarray(np.isnan(self.numbers).any(axis=1))
+
     def to_rows(self) -> Rows:
         if not self.categories:
             return Rows.of_array(self.numbers, self.numeric)
@@ -87,8 +92,9 @@ def read_cases(chunk: Chunk) -> tuple[Cases, int]:
         labels = used(labels)
 
     categories = {}
+    all_numbers = rows.array is not None and rows.array.dtype != bool
     for name in rows.names:
-        if name in chunk.layout.categorical or rows.kind(name) != "number":
+        if name in chunk.layout.categorical or not (all_numbers or rows.kind(name) == "number"):
             column = used(_labels(rows.column(name), f"column {name!r}"))
             if column.values:  # A blank column shows no type, whatever its library says.
                 categories[name] = column
@@ -103,6 +109,14 @@ def positions(wanted: Sequence[Label], among: Sequence[Label]) -> Ints:
 
 def union(first: Sequence[Label], second: Sequence[Label]) -> tuple[Label, ...]:
     return tuple(dict.fromkeys((*first, *second)))
+
+
+def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Numbers, then text. Chunks may have given whole numbers as ints and the rest as floats."""
+    found = list(labels)
+    if float in set(map(type, found)):
+        found = [float(label) if type(label) is int else label for label in found]
+    return tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
 
 
 def recoded(column: Coded, values: tuple[Label, ...]) -> Coded:

@@ -22,6 +22,7 @@ _MIDDLE = Recipe("full", 0.1, 0.02)
 _SHAPES = (("shared", 0.0), ("diagonal", 0.0), ("full", 0.0), ("full", 0.4))
 _COMPONENTS = (1, 2, 3, 5, 8, 12, 20)
 _ROWS_A_COMPONENT = 10
+_WORTH_COMPONENTS = 0.05  # The share of the score that more components must save.
 _MIXTURE_SHRINKAGE = 0.01  # Without some, a component can collapse onto a few rows.
 _OPERATIONS = 2e10  # About what choosing a covariance may cost, beyond one fold.
 _NEGLIGIBLE = 1e-7
@@ -96,12 +97,14 @@ class _Contest:
     def score(self, trial: _Trial) -> float:
         return float(self._weights @ trial.errors)
 
-    def winner(self, trials: Sequence[_Trial]) -> _Trial:
-        """The first trial that is within one standard error of the best, comparing them row by row."""
-        differences = np.array([trial.errors for trial in trials]) - min(trials, key=self.score).errors
+    def winner(self, trials: Sequence[_Trial], margin: float = 0.0) -> _Trial:
+        """The first trial within one paired standard error of the best, or within `margin` of its score."""
+        best = min(trials, key=self.score)
+        differences = np.array([trial.errors for trial in trials]) - best.errors
         excess = differences @ self._weights
         standard_error = np.sqrt((differences - excess[:, None]) ** 2 @ self._weights / len(self._weights))
-        return trials[int((excess <= standard_error + _NEGLIGIBLE).argmax())]
+        allowed = np.maximum(standard_error, margin * self.score(best)) + _NEGLIGIBLE
+        return trials[int((excess <= allowed).argmax())]
 
 
 def _choose_components(contest: _Contest, rows: int) -> int:
@@ -109,7 +112,7 @@ def _choose_components(contest: _Contest, rows: int) -> int:
     trials: list[_Trial] = []
     for components in _COMPONENTS:
         scores = list(map(contest.score, trials))
-        stalled = len(scores) > 2 and min(scores[-2:]) > 0.95 * min(scores[:-2])
+        stalled = len(scores) > 2 and min(scores[-2:]) > (1 - _WORTH_COMPONENTS) * min(scores[:-2])
         if stalled or (trials and components * _ROWS_A_COMPONENT > rows):
             break
         recipes = _recipes(contest.options, components)
@@ -117,7 +120,7 @@ def _choose_components(contest: _Contest, rows: int) -> int:
         if contest.options.covariance == "auto":
             few = [Recipe(*shape, recipes[0].shrinkage) for shape in _SHAPES]
         trials.append(min(contest.trials(components, few), key=contest.score))
-    return contest.winner(trials).choice.components
+    return contest.winner(trials, _WORTH_COMPONENTS).choice.components
 
 
 def _recipes(options: Options, components: int) -> list[Recipe]:

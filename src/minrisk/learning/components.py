@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.arrays import Flags, Floats, Ints, log, log_sum_exp, spans
-from minrisk.learning.moments import Moments, diagonal, members, ratio
+from minrisk.learning.moments import Moments, members, ratio
 from minrisk.learning.sources import pairwise_sum
 
 _CELLS = 2**16  # In a temporary array, so that it stays in cache.
@@ -65,7 +65,7 @@ class Components:
         """L⁻¹ where L Lᵀ = Σ, and ln(share / √|Σ|), for each component."""
         factor = np.linalg.cholesky(self.covariance)
         # Inverting an upper triangle needs no pivoting, so the units of the features cannot upset it.
-        return np.linalg.inv(factor.mT).mT, log(self.share) - np.log(diagonal(factor)).sum(axis=1)
+        return np.linalg.inv(factor.mT).mT, log(self.share) - np.log(factor.diagonal(0, 1, 2)).sum(axis=1)
 
     @cached_property
     def _precision(self) -> Floats:
@@ -118,7 +118,7 @@ class _Completed:
 def _by_number_of_holes(holes: Flags, components: int) -> Iterator[tuple[Ints, Ints]]:
     """Rows that have equally many holes, and the holes' columns as (holes, rows)."""
     counts = holes.sum(axis=1)
-    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+    for count in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
         alike = np.flatnonzero(counts == count)
         for span in spans(len(alike), max(_CELLS // (components * count**2), 1)):
             columns = np.flatnonzero(holes[alike[span]]) % holes.shape[1]
@@ -130,7 +130,7 @@ def _inverse(blocks: Floats) -> tuple[Floats, Floats]:
     if blocks.shape[1] > 8:
         factor = np.linalg.cholesky(np.moveaxis(blocks, 3, 1))
         root = np.linalg.inv(factor.mT)
-        return np.moveaxis(root @ root.mT, 1, 3), 2 * np.log(diagonal(factor)).sum(axis=-1)
+        return np.moveaxis(root @ root.mT, 1, 3), 2 * np.log(factor.diagonal(0, 2, 3)).sum(axis=2)
     # Sweeping all the matrices at once, one pivot at a time, beats a LAPACK call for each.
     swept, log_determinant = np.array(blocks, order="C"), np.zeros(blocks.shape[::3])
     for i in range(blocks.shape[1]):

@@ -12,6 +12,7 @@ from minrisk.learning.moments import Moments, diagonal, ratio
 # judged more strictly than a group's, so that a direction which all of them lack is mended alike in all.
 _FLAT_POOLED = 1e-10
 _FLAT = 1e-12
+_NOTHING = 1e-32  # Of a feature's overall variance. EM can drive a variance toward zero without reaching it.
 _LEAST_SHARE = 1e-6
 _SOUND_SHRINKAGE = 1e-3  # With this much, no covariance can be singular.
 
@@ -39,14 +40,14 @@ class Spreads:
     """
 
     def __init__(self, moments: Moments, overall: Floats, *, unbiased: bool = False) -> None:
-        varies = moments.variance > 0
+        varies = moments.variance > _NOTHING * overall
         scatter = moments.scatter * (varies[:, :, None] & varies[:, None, :])
         freedom = np.where(moments.count >= 1, moments.count - unbiased, moments.count)
         self._own = ratio(scatter, freedom[:, None, None])
         self._pooled = ratio(scatter.sum(axis=0), freedom.sum())
         self._loans = 1 / np.clip(moments.count, 1, 1 / _LEAST_SHARE)
         self._floor_share = 1 / np.clip(moments.count.sum(), 1, 1 / _LEAST_SHARE)
-        self._still = ~varies.any(axis=0)
+        self._still = np.asarray(~varies.any(axis=0))
         self._scale = np.where(self._still, overall, diagonal(self._pooled))
 
     def cooked(self, recipe: Recipe) -> Covariances:
@@ -74,7 +75,8 @@ class Spreads:
         sound = recipe.structure == "shared" or recipe.shrinkage >= _SOUND_SHRINKAGE
         borrowed = np.zeros(groups, bool) if sound else singular(matrices)
         for group in np.flatnonzero(borrowed):
-            matrices[group] = _borrow(matrices[group], pooled, self._loans[group])
+            lender = (1 - recipe.shrinkage) * pooled + recipe.shrinkage * pooled_diagonal
+            matrices[group] = _borrow(matrices[group], lender, self._loans[group])
         return Covariances(np.broadcast_to(matrices, self._own.shape), borrowed, floored)
 
     @cached_property
@@ -100,12 +102,12 @@ def singular(matrices: Floats) -> Flags:
 def _borrow(own: Floats, pooled: Floats, share: float) -> Floats:
     """Give each direction in which `own` has no spread that share of its pooled variance."""
     sd = np.sqrt(np.where(diagonal(own) > 0, diagonal(own), diagonal(pooled)))
-    scale = np.outer(sd, sd)
-    variances, axes = np.linalg.eigh(own / scale)
-    flat = axes[:, variances < _FLAT]
-    # With P pooled and N the flat axes, P N (NᵀP N)⁻¹ NᵀP equals P on N and does not depend on the units.
-    reach = pooled / scale @ flat
-    loan = share * reach @ np.linalg.solve(flat.T @ reach, reach.T) * scale
-    mended = own + (loan + loan.T) / 2
+    variances, axes = np.linalg.eigh(own / np.outer(sd, sd))
+    flat = axes[:, variances < _FLAT] / sd[:, None]
+    # With P = L Lᵀ pooled and N the flat axes, P N (NᵀP N)⁻¹ NᵀP equals P on N and does not depend on the
+    # units. It is L Q QᵀLᵀ, for an orthonormal basis Q of LᵀN.
+    factor = np.linalg.cholesky(pooled)
+    reach = factor @ np.linalg.qr(factor.T @ flat).Q
+    mended: Floats = own + share * (reach @ reach.T)
     # Where the pooled spread is itself nearly nothing, a share of it is lost in rounding.
     return mended + _FLAT_POOLED * np.diag(diagonal(mended)) if singular(mended[None])[0] else mended

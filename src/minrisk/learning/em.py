@@ -41,7 +41,8 @@ class Block:
     observed: Moments  # (classes, names), of each number wherever it was observed
     weights: Floats  # (classes,)
     incomplete: int
-    kept: Source[Cases]  # For one Gaussian a class, the rows with holes; for mixtures, all the rows.
+    kept: Source[Cases]  # The rows with holes, or for mixtures all the rows.
+    kept_all: bool
     overall: Moments  # (names,), over all classes of the whole input
     unbiased: bool
 
@@ -51,9 +52,10 @@ class Block:
             self,
             complete=complete,
             observed=complete.by_feature() + rest,
-            weights=np.bincount(cases.labels.codes, cases.mass),
+            weights=complete.count + np.bincount(incomplete.labels.codes, incomplete.mass, len(self.classes)),
             incomplete=len(incomplete),
             kept=Local([[incomplete if components == 1 else cases]]),
+            kept_all=components != 1,
         )
 
 
@@ -91,7 +93,7 @@ def one_each(block: Block, recipe: Recipe, effort: Effort | None = None) -> Esti
         recipe = replace(recipe, shrinkage=max(recipe.shrinkage, one_row, 1e-6))
         effort = effort or _STEADIED
     effort = effort or (_HOLES if block.incomplete <= _MANY else _MANY_HOLES)
-    return _iterate(start, block.complete, recipe, effort)
+    return _iterate(start, recipe, effort)
 
 
 def mixtures(
@@ -104,7 +106,8 @@ def mixtures(
     filled = np.where(np.isnan(x), start.mean[sample.labels.codes], x)
     within = diagonal(start.scatter).sum(axis=0) / block.weights.sum()
     scaled = ratio(filled - start.mean[sample.labels.codes], np.sqrt(within))
-    codes, owner = np.empty(len(x), np.intp), []
+    codes = np.empty(len(x), np.intp)
+    owner: list[int] = []
     for label, rows in enumerate(members(sample.labels.codes, len(block.classes))):
         most = min(components, max(len(rows) // 2, 1))
         clusters = np.unique(_k_means(scaled[rows], weights[rows], most, rng), return_inverse=True)[1]
@@ -115,12 +118,12 @@ def mixtures(
     lost = (block.weights[:, None] - block.observed.count) * diagonal(start.scatter)
     lost = (lost / block.weights[:, None] ** 2)[owner] * moments.count[:, None]
     moments = replace(moments, scatter=moments.scatter + np.maximum(lost, 0)[:, None] * np.eye(x.shape[1]))
-    return _iterate(Estimate(block, np.array(owner), moments), None, recipe, effort)
+    return _iterate(Estimate(block, np.array(owner), moments), recipe, effort)
 
 
 def refined(estimate: Estimate, block: Block, recipe: Recipe) -> Estimate:
     """Mixtures that were fitted to the sample, carried on over the whole input."""
-    return _iterate(replace(estimate, block=block), None, recipe, ROUGH)
+    return _iterate(replace(estimate, block=block), recipe, ROUGH)
 
 
 def _uncorrelated(block: Block) -> Moments:
@@ -134,14 +137,14 @@ def _uncorrelated(block: Block) -> Moments:
     return Moments(block.weights, mean, (total * variance)[:, None] * np.eye(len(block.names)))
 
 
-def _iterate(estimate: Estimate, fixed: Moments | None, recipe: Recipe, effort: Effort) -> Estimate:
-    """EM over the block's kept rows. `fixed` holds the moments of the rows that need no guessing."""
+def _iterate(estimate: Estimate, recipe: Recipe, effort: Effort) -> Estimate:
+    """EM over the block's kept rows. Complete rows that were not kept need no guessing, only adding."""
     block = replace(estimate.block, unbiased=False)
     current = replace(estimate, block=block)
     for _ in range(effort.passes):
         work = partial(_expected, current.cooked(recipe)[0], block.classes, block.names)
         moments = block.kept.reduce(work)
-        moments = moments if fixed is None else fixed + moments
+        moments = moments if block.kept_all else block.complete + moments
         change = _change(current.moments, moments)
         alive = np.flatnonzero(moments.count > 1e-9 * block.weights[current.owner])
         current = Estimate(block, current.owner[alive], moments[alive], change)
@@ -166,8 +169,8 @@ def _change(old: Moments, new: Moments) -> float:
 
 def _k_means(x: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Ints:
     """Each row's cluster, after k-means++ seeding and a few of Lloyd's steps."""
-    centres, nearest = [], np.full(len(x), np.inf)
-    chances = weights
+    centres: list[Floats] = []
+    chances, nearest = weights, np.full(len(x), np.inf)
     while len(centres) < k and chances.sum() > 0:
         centres.append(x[rng.choice(len(x), p=chances / chances.sum())])
         nearest = np.minimum(nearest, ((x - centres[-1]) ** 2).sum(axis=1))

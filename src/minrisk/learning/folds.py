@@ -50,7 +50,7 @@ class Folds:
         tested = 0
         for shares in self.held:
             yield self._part(1 - shares), self._part(shares)
-            if (tested := tested + np.count_nonzero(shares)) >= enough:
+            if (tested := tested + int(np.count_nonzero(shares))) >= enough:
                 return
 
     def _part(self, shares: Floats) -> Cases:
@@ -66,4 +66,4 @@ def _distinct(cases: Cases) -> tuple[Cases, Flags]:
     differs[:, 1:] = keys[:, order[1:]] != keys[:, order[:-1]]
     firsts = np.flatnonzero(differs.any(axis=0))
     distinct = replace(cases[order[firsts]], weights=np.add.reduceat(cases.mass[order], firsts))
-    return distinct, differs[1:, firsts].any(axis=0)
+    return distinct, np.asarray(differs[1:, firsts].any(axis=0))

@@ -1,6 +1,6 @@
 """From the statistics of the whole input to a model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,14 +14,14 @@ from minrisk.densities.categorical import Categorical
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
 from minrisk.densities.mixture import Mixture
-from minrisk.errors import InputError, listing, warn
-from minrisk.labels import Label, Name, fold
+from minrisk.errors import warn
+from minrisk.labels import Name
 from minrisk.learning import em
 from minrisk.learning.calibrating import calibration_of
-from minrisk.learning.cases import Cases, positions, recoded
+from minrisk.learning.cases import Cases, positions, recoded, sorted_labels
+from minrisk.learning.checks import announce_repairs, check_classes, check_weights
 from minrisk.learning.choosing import Choice, as_stated, choose
 from minrisk.learning.components import Components
-from minrisk.learning.covariance import Covariances
 from minrisk.learning.folds import ENOUGH_ROWS, FEWEST_ROWS, Folds
 from minrisk.learning.moments import members
 from minrisk.learning.options import Options
@@ -50,8 +50,8 @@ def model_of(
     novelty
         Whether to learn the cut for `unusual`, which a model that is only scored can do without.
     """
-    _check_classes(statistics)
-    classes = _sorted(statistics.classes)
+    check_classes(statistics)
+    classes = sorted_labels(statistics.classes)
     shares = statistics.weights[positions(classes, statistics.classes)] / statistics.weights.sum()
     priors = shares if options.priors is None else class_priors(options.priors, classes)
     uses = column_uses(statistics)
@@ -60,6 +60,7 @@ def model_of(
         for roles in (("number", "category", "ignored"), ("number",), ("category",))
     )
     learner = _Learner(statistics.arranged(classes, numeric, tabled), options, kept)
+    check_weights(learner.statistics, options)
     densities = learner.densities(learner.whole)
     plain = features == numeric != ()
     model = Model(
@@ -97,7 +98,7 @@ class _Learner:
 
     def __init__(self, statistics: Statistics, options: Options, kept: Source[Cases] | None) -> None:
         self.statistics, self.options, self.kept = statistics, options, kept
-        self.values = {name: _sorted(tally.values) for name, tally in statistics.tallies.items()}
+        self.values = {name: sorted_labels(tally.values) for name, tally in statistics.tallies.items()}
         self._held_out: list[tuple[_Fit, Cases]] = []
 
     @cached_property
@@ -117,11 +118,18 @@ class _Learner:
 
     @cached_property
     def block(self) -> em.Block:
-        s, observed = self.statistics, self.statistics.observed
-        kept = self.kept or Local([[self.sample[np.isnan(self.sample.numbers).any(axis=1)]]])
-        overall, unbiased = observed.total(), self.options.unbiased
+        statistics, observed = self.statistics, self.statistics.observed
         return em.Block(
-            s.classes, s.numeric, s.complete, observed, s.weights, s.incomplete, kept, overall, unbiased
+            classes=statistics.classes,
+            names=statistics.numeric,
+            complete=statistics.complete,
+            observed=observed,
+            weights=statistics.weights,
+            incomplete=statistics.incomplete,
+            kept=Local([[self.sample[self.sample.incomplete]]]) if self.kept is None else self.kept,
+            kept_all=self.kept is not None and self.options.components != 1,
+            overall=observed.total(),
+            unbiased=self.options.unbiased,
         )
 
     @cached_property
@@ -141,7 +149,7 @@ class _Learner:
             return _Fit(None, tables)
         estimate = self._estimate()
         gaussians, covariances = estimate.cooked(self.choice.recipe)
-        _announce(estimate, covariances, self.choice)
+        announce_repairs(estimate, covariances, self.choice)
         return _Fit(gaussians, tables)
 
     def _estimate(self) -> em.Estimate:
@@ -226,62 +234,3 @@ def _gaussian_block(components: Components, label: int) -> BaseDensity:
     own = np.flatnonzero(components.owner == label)
     gaussians = [Gaussian(components.mean[i], covariance=components.covariance[i]) for i in own]
     return gaussians[0] if len(own) == 1 else Mixture(gaussians, components.share[own])
-
-
-def _sorted(labels: Iterable[Label]) -> tuple[Label, ...]:
-    """Numbers, then text. Chunks may have given whole numbers as ints and the rest as floats."""
-    found = list(labels)
-    if float in set(map(type, found)):
-        found = [float(label) if type(label) is int else label for label in found]
-    return tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
-
-
-def _check_classes(statistics: Statistics) -> None:
-    classes = statistics.classes
-    if not classes:
-        raise InputError(
-            "There are no rows with a label and a weight above zero, so there is nothing to fit."
-        )
-    if len(classes) == 1:
-        raise InputError(
-            f"The rows have only one class, {classes[0]!r}, so there is nothing to tell apart. "
-            "Give rows of two or more classes, or check that the target is the right column."
-        )
-    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
-    if fractions and len(classes) > max(FEWEST_ROWS, statistics.rows / 2):
-        raise InputError(
-            f"The target has {len(classes):,} different values in {statistics.rows:,} rows, such as "
-            f"{listing(classes[:3])}, so it looks like a continuous measurement. Cut it into a few bands."
-        )
-    if count := statistics.unlabelled:
-        warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.")
-    spellings: dict[str, list[Label]] = {}
-    for label in classes:
-        spellings.setdefault(fold(label), []).append(label)
-    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
-        warn(f"The classes {listing(_sorted(alike))} differ only in case or spacing, and were kept apart.")
-
-
-def _announce(estimate: em.Estimate, covariances: Covariances, choice: Choice) -> None:
-    """Say what the fit had to make up."""
-    block = estimate.block
-    classes, names = np.array(block.classes, dtype=object), np.array(block.names, dtype=object)
-    if covariances.borrowed.any():
-        warn(
-            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in "
-            "some directions, and borrows a share of the pooled spread there. `shrinkage` would help."
-        )
-    if covariances.floored.any():
-        warn(
-            f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone "
-            "or in some combination. Every class was given the same small variance there."
-        )
-    if (unseen := block.observed.count == 0).any():
-        warn(
-            f"Class {listing(classes[unseen.any(axis=1)])} has no value in column "
-            f"{listing(names[unseen.any(axis=0)])}, and takes that of all rows there."
-        )
-    if choice.components == 1 and estimate.change > 1e-3:
-        warn("So many values are missing that EM had not settled when it stopped. `shrinkage` would help.")
-    if choice.brier is None and (short := np.bincount(estimate.owner) < choice.components).any():
-        warn(f"Class {listing(classes[short])} has too few distinct rows for {choice.components} components.")

@@ -40,7 +40,7 @@ class Local(Generic[_Item]):
     def reduce(self, work: Callable[[_Item], _Sum]) -> _Sum:
         return pairwise_sum(result for batch in self._batches for result in in_parallel(work, batch))
 
-    def sift(self, work: Callable[[_Item], tuple[_Sum, _Kept]]) -> tuple[_Sum, "Local[_Kept]"]:
+    def sift(self, work: Callable[[_Item], tuple[_Sum, _Kept]]) -> tuple[_Sum, Source[_Kept]]:
         spool = _Spool()
 
         def sums() -> Iterator[_Sum]:

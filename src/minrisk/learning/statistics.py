@@ -18,6 +18,7 @@ from minrisk.learning.sample import Sample
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 2**23
 _SMALL_SAMPLE_ROWS = 4096
+_HUGE = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,13 +174,14 @@ def split_moments(cases: Cases) -> tuple[Moments, Moments, Cases]:
     # Sums over all rows are finite unless there are holes, so complete data needs no pass to check it.
     if np.isfinite(cases.numbers[:64]).all() and np.isfinite((complete := moments(cases)).scatter).all():
         return complete, Moments.empty((classes, len(cases.numeric)), 1), cases[np.arange(0)]
-    if (wild := (cases.numbers > 1e150) | (cases.numbers < -1e150)).any():
-        row, column = np.argwhere(wild)[0]
+    x = cases.numbers
+    if max(np.fmax.reduce(x, axis=None, initial=0), -np.fmin.reduce(x, axis=None, initial=0)) > _HUGE:
+        row, column = np.argwhere(np.abs(x) > _HUGE)[0]
         raise InputError(
-            f"Column {cases.numeric[column]!r} holds {cases.numbers[row, column]:g}, which is infinite or "
-            "too large to square. Correct the value, or mark it as not observed with NaN or an empty cell."
+            f"Column {cases.numeric[column]!r} holds {x[row, column]:g}, which is infinite or too large to "
+            "square. Correct the value, or mark it as not observed with NaN or an empty cell."
         )
-    holes = np.isnan(cases.numbers).any(axis=1)
+    holes = cases.incomplete
     complete, rest = moments(cases[~holes]), cases[holes]
     return complete, observed_moments(rest.numbers, rest.labels.codes, classes, rest.weights), rest
 

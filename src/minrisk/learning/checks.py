@@ -1,0 +1,76 @@
+"""What a fit refuses once it has seen all the rows, and what it warns of."""
+
+import numpy as np
+
+from minrisk.errors import InputError, listing, warn
+from minrisk.labels import Label, fold
+from minrisk.learning.cases import sorted_labels
+from minrisk.learning.choosing import Choice
+from minrisk.learning.covariance import Covariances
+from minrisk.learning.em import Estimate
+from minrisk.learning.folds import FEWEST_ROWS
+from minrisk.learning.options import Options
+from minrisk.learning.statistics import Statistics
+
+
+def check_classes(statistics: Statistics) -> None:
+    classes = statistics.classes
+    if not classes:
+        raise InputError(
+            "There are no rows with a label and a weight above zero, so there is nothing to fit."
+        )
+    if len(classes) == 1:
+        raise InputError(
+            f"The rows have only one class, {classes[0]!r}, so there is nothing to tell apart. "
+            "Give rows of two or more classes, or check that the target is the right column."
+        )
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
+    if fractions and len(classes) > max(FEWEST_ROWS, statistics.rows / 2):
+        raise InputError(
+            f"The target has {len(classes):,} different values in {statistics.rows:,} rows, such as "
+            f"{listing(classes[:3])}, so it looks like a continuous measurement. Cut it into a few bands."
+        )
+    if count := statistics.unlabelled:
+        warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.")
+    spellings: dict[str, list[Label]] = {}
+    for label in classes:
+        spellings.setdefault(fold(label), []).append(label)
+    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
+        warn(f"The classes {listing(sorted_labels(alike))} differ only in case or spacing, but stay apart.")
+
+
+def check_weights(statistics: Statistics, options: Options) -> None:
+    """Weights that were scaled to sum to 1 leave a few options working on what looks like a single row."""
+    total = statistics.weights.sum()
+    counting = {"smoothing": bool(statistics.tallies) and options.smoothing >= total / 100}
+    counting |= {"unbiased": options.unbiased, "calibrate": options.calibrate}
+    if total < min(statistics.rows / 10, 100) and (affected := [name for name in counting if counting[name]]):
+        warn(
+            f"The weights of {statistics.rows:,} rows sum to {total:.3g}, and count as that many rows for "
+            f"{listing(affected)}. If they are only relative, scale them to average 1."
+        )
+
+
+def announce_repairs(estimate: Estimate, covariances: Covariances, choice: Choice) -> None:
+    """Say what the fit had to make up."""
+    block = estimate.block
+    classes, names = np.array(block.classes, dtype=object), np.array(block.names, dtype=object)
+    if covariances.borrowed.any():
+        warn(
+            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in "
+            "some directions, and borrows a share of the pooled spread there. `shrinkage` would help."
+        )
+    if covariances.floored.any():
+        warn(
+            f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone "
+            "or in some combination. Every class was given the same small variance there."
+        )
+    if (unseen := block.observed.count == 0).any():
+        warn(
+            f"Class {listing(classes[unseen.any(axis=1)])} has no value in column "
+            f"{listing(names[unseen.any(axis=0)])}, and takes that of all rows there."
+        )
+    if choice.components == 1 and estimate.change > 1e-3:
+        warn("So many values are missing that EM had not settled when it stopped. `shrinkage` would help.")
+    if choice.brier is None and (short := np.bincount(estimate.owner) < choice.components).any():
+        warn(f"Class {listing(classes[short])} has too few distinct rows for {choice.components} components.")
