@@ -20,7 +20,7 @@ from minrisk.densities.categorical import Categorical
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
 from minrisk.display import Displayed, Table
-from minrisk.labels import FrozenMap, Label
+from minrisk.labels import FrozenMap, Label, Name
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
 
@@ -81,7 +81,7 @@ def error_bounds(model: BaseModel, *, seed: Seed = 0) -> ErrorBounds:
     --------
     >>> bounds = mr.error_bounds(mr.Model({"a": mr.Gaussian(0, sd=1), "b": mr.Gaussian(1, sd=2)}))
     >>> round(bounds.chernoff, 4), round(bounds.bhattacharyya, 4)
-    (0.4206, 0.4254)
+    (0.4209, 0.4254)
     """
     model = uncalibrated(model)
     pairs, log_priors = list(itertools.combinations(range(len(model.classes)), 2)), log(priors_of(model))
@@ -124,7 +124,7 @@ def _points(model: BaseModel, seed: Seed) -> Points:
 
 def _closed_form(first: Independent, second: Independent) -> Overlap | None:
     """The overlap of products is the product of their parts' overlaps."""
-    tables, continuous = [], []
+    tables, continuous = list[Floats](), list[Name]()
     for names, part in first.parts.items():
         other = second.parts.get(names)
         if isinstance(part, Bernoulli) and isinstance(other, Bernoulli):

@@ -28,14 +28,14 @@ class Roc(Displayed):
     positive, negative
         The classes.
     false_alarm_rates, hit_rates
-        Points on the curve, from (0, 0) to (1, 1): the shares of negative and of positive rows called positive.
+        Points from (0, 0) to (1, 1): the shares of negative and of positive rows that are called positive.
     thresholds
         For each point, the p(x | positive) / p(x | negative) from which rows are called positive.
     area
         The probability that a positive row has a higher ratio than a negative one, with ties counting half.
         It is computed on its own, not from the points.
     d_prime
-        √2 Φ⁻¹(area). For Gaussians that share a covariance, this is the Mahalanobis distance between the means.
+        √2 Φ⁻¹(area). For Gaussians that share a covariance, it is the means' Mahalanobis distance.
     operating_point
         The false-alarm and hit rates of the Bayes rule: of the action that costs least for a positive row.
     method, uncertainty
@@ -55,8 +55,14 @@ class Roc(Displayed):
 
     def _tables(self) -> list[Table]:
         spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
-        title = f"ROC for {self.positive!r}: area {self.area:.6g}{spread}, d′ {self.d_prime:.4g} (by {self.method})"
-        return [Table(title, ["", "false alarms", "hits"], [["Bayes rule", *self.operating_point]])]
+        title = f"ROC for {self.positive!r}: area {self.area:.6g}{spread}, d′ {self.d_prime:.4g}"
+        return [
+            Table(
+                f"{title} (by {self.method})",
+                ["", "false alarms", "hits"],
+                [["Bayes rule", *self.operating_point]],
+            )
+        ]
 
 
 def roc(
@@ -77,7 +83,8 @@ def roc(
 
     Examples
     --------
-    >>> curve = mr.roc(mr.Model({"noise": mr.Gaussian(0, sd=1), "signal": mr.Gaussian(2, sd=1)}), positive="signal")
+    >>> model = mr.Model({"noise": mr.Gaussian(0, sd=1), "signal": mr.Gaussian(2, sd=1)})
+    >>> curve = mr.roc(model, positive="signal")
     >>> round(curve.area, 6), round(curve.d_prime, 6)
     (0.92135, 2.0)
     """

@@ -81,7 +81,7 @@ def alike(one: Floats, other: Floats) -> bool:
 
 def _chances(density: Independent) -> dict[Name, float]:
     """P(yes) of each yes/no feature, whether it is a Bernoulli or a table of 0 and 1."""
-    chances = {}
+    chances: dict[Name, float] = {}
     for names, part in density.parts.items():
         if isinstance(part, Bernoulli):
             chances.update(zip(names, part.p.tolist(), strict=True))
@@ -97,8 +97,8 @@ class Discriminants(Displayed):
     Attributes
     ----------
     case
-        1 if the Gaussian features have Σ = σ²I in every class, 2 if they share any Σ, 3 if they do not, and None
-        if there are no coefficients or no Gaussian features.
+        1 if the Gaussian features have Σ = σ²I in every class, 2 if they share any Σ, and 3 if they do not.
+        None if there are no coefficients or no Gaussian features.
     quadratic, linear, constant
         The coefficients by class, over `features`, without the terms that all classes share. Gaussian and
         yes/no features have them; for other models the mappings are empty.
@@ -150,7 +150,7 @@ class Discriminants(Displayed):
 
 
 def discriminants(model: BaseModel) -> Discriminants:
-    """The discriminant functions for least error: their values for any model, and coefficients where they exist.
+    """The discriminants for least error: their values for any model, and coefficients where they exist.
 
     Examples
     --------
@@ -168,7 +168,7 @@ def discriminants(model: BaseModel) -> Discriminants:
     for label, normal, p, log_prior in zip(
         model.classes, exponents.normals, exponents.chances, log(priors_of(model)), strict=True
     ):
-        whiten = normal.whitener()
+        whiten = normal.whitener
         centre = whiten @ normal.mean
         square = -whiten.T @ whiten / 2 * curved
         quadratic[label], linear[label] = exponents.spread(square, whiten.T @ centre, np.log(p / (1 - p)))
@@ -187,8 +187,8 @@ def nearest_mean(model: Model, *, metric: Literal["euclidean", "mahalanobis"] = 
 
     Examples
     --------
-    >>> spread = [[1.1, 0.3], [0.3, 1.9]]
-    >>> model = mr.Model({"a": mr.Gaussian([0, 0], covariance=spread), "b": mr.Gaussian([3, 3], covariance=spread)})
+    >>> a, b = (mr.Gaussian(mean, covariance=[[1.1, 0.3], [0.3, 1.9]]) for mean in ([0, 0], [3, 3]))
+    >>> model = mr.Model({"a": a, "b": b})
     >>> [mr.nearest_mean(model, metric=m).decide([1, 2.2]).action[0] for m in ("euclidean", "mahalanobis")]
     ['b', 'a']
     """
@@ -197,7 +197,7 @@ def nearest_mean(model: Model, *, metric: Literal["euclidean", "mahalanobis"] = 
     classes = normals(uncalibrated(model))
     if classes is None:
         raise InputError(
-            "A nearest-mean rule needs one Gaussian for each class. Use model.marginal to keep only such features."
+            "A nearest-mean rule needs one Gaussian for each class. Keep such features with model.marginal."
         )
     pooled = np.tensordot(priors_of(model), [each.covariance for each in classes], axes=1)
     covariance, used = pooled if metric == "mahalanobis" else pooled.diagonal().mean(), modelled(model)

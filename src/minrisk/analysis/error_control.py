@@ -91,7 +91,7 @@ def _crossing(method: Method, protected: int, alpha: float) -> float:
 
     if isinstance(method, Points):
         ratios, mass = Ranking.of(method.batches).favouring(1 - protected)
-        return float(ratios[min(np.cumsum(mass[:, protected]).searchsorted(alpha), len(ratios) - 1)])
+        return float(ratios[np.cumsum(mass[:-1, protected]).searchsorted(alpha)])
 
     def excess(cut: float) -> float:
         return max(_log_error(method, protected, cut) - math.log(alpha), -30.0)
@@ -126,17 +126,17 @@ def _from_rows(
     own = np.sort(np.where(np.isnan(ratios), -np.inf, ratios)[truth == protected])
     if len(own) < (needed := rows_needed(alpha, confidence)):
         raise InputError(
-            f"To keep the error of {label!r} under {alpha:g} with {100 * confidence:g}% confidence takes at least "
-            f"{needed:,} held-out rows of that class, but there are {len(own):,}. "
+            f"To keep the error of {label!r} under {alpha:g} with {100 * confidence:g}% confidence takes "
+            f"at least {needed:,} held-out rows of that class, but there are {len(own):,}. "
             "Hold out more, or raise alpha, or lower the confidence."
         )
     # With k rows above the threshold, the true error passes alpha with probability P(Binomial(n, alpha) ≤ k).
-    above = max(np.count_nonzero(bdtr(np.arange(len(own)), len(own), alpha) <= 1 - confidence) - 1, 0)
+    above = int(np.sum(bdtr(np.arange(1, len(own)), len(own), alpha) <= 1 - confidence))
     cut = float(own[-1 - above])
     if cut == math.inf:
         raise InputError(
-            f"The model holds too many rows of {label!r} to be impossible in that class, so no threshold protects "
-            "it. Fit the model with smoothing, or widen that class's density."
+            f"The model holds too many rows of {label!r} to be impossible in that class, so no threshold "
+            "protects it. Fit the model with smoothing, or widen that class's density."
         )
     wrong = (ratios > cut + RATIO_TIE) == (truth == protected)
     errors = [float(wrong[truth == index].mean()) if index in truth else math.nan for index in range(2)]

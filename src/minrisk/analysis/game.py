@@ -30,7 +30,7 @@ class Strategy:
 
 
 class Game:
-    """`respond` gives the risk, class by class, of the Bayes rule for some priors between `low` and `high`."""
+    """`respond` gives the risk, class by class, of the Bayes rule for priors between `low` and `high`."""
 
     def __init__(self, respond: Callable[[Floats], Floats], low: Floats, high: Floats) -> None:
         self._respond, self._low, self._high = respond, low, high
@@ -99,7 +99,7 @@ class Game:
             bounds=[*zip(self._low, self._high, strict=True), (None, None)],
         )
         if not solution.success:
-            return best.priors, np.bincount(self._find(best.rule_priors), best.shares, rules)
+            return best.priors, best.shares @ np.eye(rules)[self._find(best.rule_priors)]
         priors = np.clip(solution.x[:-1], self._low, self._high)
         shares = np.maximum(-solution.ineqlin.marginals, 0)
         return priors / priors.sum(), shares / shares.sum()

@@ -8,9 +8,9 @@ import numpy as np
 from minrisk.analysis.game import Game, Strategy
 from minrisk.analysis.rates.methods import Method, exact_method
 from minrisk.analysis.rates.simulation import Simulation, check_precision
-from minrisk.analysis.rates.structure import uncalibrated
+from minrisk.analysis.rates.structure import possible_classes, uncalibrated
 from minrisk.analysis.rates.table import mixed
-from minrisk.arrays import Floats, Seed, log
+from minrisk.arrays import Flags, Floats, Seed, log
 from minrisk.decision.loss import Loss, aligned
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher
@@ -52,12 +52,13 @@ def minimax(
     model = uncalibrated(model)
     costs = aligned(loss, model.classes)
     check_precision(precision)
-    contest = _Contest(model.classes, costs.matrix(), *_limits(ranges or {}, model.classes))
+    possible = possible_classes(model)
+    contest = _Contest(model.classes, costs.matrix(), *_limits(ranges or {}, model.classes, possible))
     if (method := exact_method(model)) is not None:
         strategy, gap = contest.settle(method)
     else:
-        equal = np.full(len(model.classes), 1 / len(model.classes))
-        method, strategy, gap = contest.settle_by(Simulation(model.with_priors(equal), seed), precision)
+        sample = Simulation(model.with_priors(possible / possible.sum()), seed)
+        method, strategy, gap = contest.settle_by(sample, precision)
     return MinimaxRule(
         model.with_priors(strategy.priors),
         costs,
@@ -78,7 +79,7 @@ class _Contest:
 
     def guarded(self, priors: Floats) -> Floats:
         """A class that can occur keeps a trace of prior, so that its rows get a sensible action."""
-        return np.maximum(priors, 1e-300 * (self._high > 0))
+        return np.maximum(priors, np.where(self._high > 0, 1e-300, 0.0))
 
     def _rule(self, priors: Floats) -> BayesRule:
         return BayesRule(self._matrix, log(self.guarded(priors)))
@@ -86,9 +87,12 @@ class _Contest:
     def _class_risks(self, method: Method, priors: Floats) -> Floats:
         risks = np.where(self._high > 0, method.rates(self._rule(priors)).class_risks(self._matrix), 0.0)
         if np.isinf(risks).any():
+            doomed = listing(
+                label for label, risk in zip(self._classes, risks, strict=True) if np.isinf(risk)
+            )
             raise InputError(
-                f"Every action is forbidden for some rows of {listing(np.compress(np.isinf(risks), self._classes).tolist())}, "
-                "so every rule's worst risk is infinite. Add an action that is always allowed."
+                f"Every action is forbidden for some rows of {doomed}, so every rule's worst risk is "
+                "infinite. Add an action that is always allowed."
             )
         return risks
 
@@ -122,7 +126,9 @@ class _Contest:
         return points, strategy, gap
 
 
-def _limits(ranges: Mapping[Any, tuple[float, float]], classes: tuple[Label, ...]) -> tuple[Floats, Floats]:
+def _limits(
+    ranges: Mapping[Any, tuple[float, float]], classes: tuple[Label, ...], possible: Flags
+) -> tuple[Floats, Floats]:
     if not isinstance(ranges, Mapping):
         raise InputError(
             "`ranges` maps classes to their least and greatest prior, as in {'ill': (0.01, 0.1)}."
@@ -134,6 +140,7 @@ def _limits(ranges: Mapping[Any, tuple[float, float]], classes: tuple[Label, ...
             raise InputError(f"The range of {label!r} is {stated!r}. Give (least, greatest), from 0 to 1.")
         index = matcher.index(label, "classes")
         low[index], high[index] = ends
+    low, high = low * possible, high * possible
     if low.sum() > 1 + 1e-12 or high.sum() < 1 - 1e-12:
         raise InputError(
             f"Priors in these ranges sum to between {low.sum():g} and {high.sum():g}, never to 1. Widen them."

@@ -121,7 +121,7 @@ def risk(
     ----------
     rule
         Another model, which decides by this loss; a rule from `minimax` or `neyman_pearson`; or a function
-        from rows to one action a row. A function gets a Polars frame, or an array where features have no names.
+        from rows to one action a row. It gets a Polars frame, or an array if the features have no names.
     model, loss, precision, seed
         As in `bayes_risk`.
 
@@ -141,8 +141,8 @@ def risk(
     rates = mixed([(share, table) for share, table, _ in parts])
     if (undecided := float(np.exp(rates.log[-1]) @ priors_of(model))) > 1e-12:
         raise InputError(
-            f"The rule has no action for a share of {undecided:.3g} of the model's rows, which it takes to be "
-            "impossible. Give it an action for every row that can occur."
+            f"The rule has no action for a share of {undecided:.3g} of the model's rows, which it takes to "
+            "be impossible. Give it an action for every row that can occur."
         )
     return _summary(model, costs, rates, parts[0][2])
 

@@ -27,10 +27,11 @@ class Boundary(Displayed):
         The two classes or actions, and the features along the coefficients' axes.
     kind
         In any dimension one of "plane", "parallel planes", "intersecting planes", "sphere", "ellipsoid",
-        "paraboloid", "hyperbolic paraboloid", "hyperboloid", "cone", "elliptic cylinder", "parabolic cylinder"
-        and "hyperbolic cylinder"; "point" or "subspace" where the two only touch; "empty" or "everywhere".
+        "paraboloid", "hyperbolic paraboloid", "hyperboloid", "cone", "elliptic cylinder",
+        "parabolic cylinder" and "hyperbolic cylinder"; "point" or "subspace" where the two sides only touch;
+        and "empty" or "everywhere".
     point
-        For a plane, the x₀ of its normal form `linear`ᵀ(x − x₀) = 0 that is in line with the means; else None.
+        For a plane, the x₀ in line with the means for the normal form `linear`ᵀ(x − x₀) = 0; else None.
     roots
         For one continuous feature, the boundary's points, ascending; else None.
     """
@@ -81,8 +82,8 @@ def boundary(model: BaseModel, a: Any, b: Any, loss: Loss | None = None) -> Boun
 
     Examples
     --------
-    >>> model = mr.Model({"up": mr.Gaussian([3, 6], covariance=[0.5, 2]), "down": mr.Gaussian([3, -2], covariance=2)})
-    >>> mr.boundary(model, "up", "down")
+    >>> up, down = mr.Gaussian([3, 6], covariance=[0.5, 2]), mr.Gaussian([3, -2], covariance=2)
+    >>> mr.boundary(mr.Model({"up": up, "down": down}), "up", "down")
     Boundary between 'up' and 'down': paraboloid
       'up' is better where − 0.75 x0² + 4.5 x0 + 4 x1 − 14.06 > 0
     """
@@ -90,8 +91,9 @@ def boundary(model: BaseModel, a: Any, b: Any, loss: Loss | None = None) -> Boun
     exponents, costs = Exponents.of(model), aligned(loss, model.classes)
     if exponents is None:
         raise InputError(
-            "A boundary is a quadric only if each class is one Gaussian, or yes/no features with probabilities "
-            "between 0 and 1, or both. Use `regions` for other densities on a line, or `discriminants` for values."
+            "A boundary is a quadric only if each class is one Gaussian, or yes/no features with "
+            "probabilities between 0 and 1, or both. Use `regions` for other densities on a line, or "
+            "`discriminants` for values."
         )
     one, other = (Matcher(costs.actions).index(x, "classes" if loss is None else "actions") for x in (a, b))
     if one == other:
@@ -104,8 +106,8 @@ def boundary(model: BaseModel, a: Any, b: Any, loss: Loss | None = None) -> Boun
     if len(favour) + len(against) > 2:
         classes = listing(model.classes[index] for index in np.flatnonzero(savings))
         raise InputError(
-            f"The losses of {sides[0]!r} and {sides[1]!r} differ in more than two classes ({classes}), so their "
-            "boundary is no quadric. Use `regions` on a line, or compare their risks from `decide`."
+            f"The losses of {sides[0]!r} and {sides[1]!r} differ in more than two classes ({classes}), so "
+            "their boundary is no quadric. Use `regions` on a line, or compare their risks from `decide`."
         )
     offset = math.log(savings[favour[0]]) - math.log(-savings[against[0]])
     return _between(sides, exponents, int(favour[0]), int(against[0]), offset)
@@ -116,7 +118,7 @@ def _savings(one: Floats, other: Floats, priors: Floats) -> Floats:
     held = priors > 0
     if np.isinf(one[held]).any() and np.isinf(other[held]).any():
         return np.zeros(len(priors))
-    return (np.where(held, other, 0) - np.where(held, one, 0)) * priors
+    return np.asarray((np.where(held, other, 0) - np.where(held, one, 0)) * priors)
 
 
 def _one_sided(sides: tuple[Label, Label], exponents: Exponents, lead: float) -> Boundary:
@@ -134,7 +136,7 @@ def _between(sides: tuple[Label, Label], exponents: Exponents, i: int, j: int, o
     if alike(first.covariance, second.covariance):
         first = Normal(first.mean, second.covariance)
     weights, offset = np.log(p * (1 - q) / (q * (1 - p))), offset + float(np.log((1 - p) / (1 - q)).sum())
-    ratio, (one, two) = LogRatio(first, second), (first.whitener(), second.whitener())
+    ratio, (one, two) = LogRatio(first, second), (first.whitener, second.whitener)
     # Σ₂⁻¹ − Σ₁⁻¹ = Σ₂⁻¹ (Σ₁ − Σ₂) Σ₁⁻¹, which is exactly zero wherever the covariances agree.
     square = two.T @ two @ (first.covariance - second.covariance) @ one.T @ one / 2
     gap = one @ (first.mean - second.mean)

@@ -8,8 +8,8 @@ import numpy as np
 
 from minrisk.arrays import Floats, Ints, Seed, log
 from minrisk.decision.decisions import Decisions, bayes_decisions
-from minrisk.decision.loss import Loss, aligned
-from minrisk.decision.risks import conditional_risk, greatest_gains, least
+from minrisk.decision.loss import Loss, aligned, greatest_gains
+from minrisk.decision.risks import conditional_risk, least
 from minrisk.display import Displayed, Table
 from minrisk.labels import Label
 from minrisk.models.base import BaseModel, normalised
@@ -27,7 +27,7 @@ def log_ratio(log_likelihood: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class BayesRule:
-    """Least risk under `matrix` (actions, classes), for a log posterior of slope × log-likelihood + log priors."""
+    """Least risk under `matrix` (actions, classes), weighing classes by likelihood ** slope × prior."""
 
     matrix: Floats
     log_priors: Floats
@@ -41,7 +41,7 @@ class BayesRule:
         return cls(1 - np.eye(2), log_priors)
 
     def risks(self, log_likelihood: Floats) -> tuple[Floats, Floats | float]:
-        """The conditional risks (rows, actions) and the gains that `least` takes, up to a factor in each row."""
+        """The risks (rows, actions) and the gains that `least` takes, up to a factor in each row."""
         log_joint = self.slope * log_likelihood + self.log_priors
         with np.errstate(invalid="ignore"):
             joint = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
@@ -69,7 +69,7 @@ class MixedRule(Displayed):
         return np.array([rule.choose_from(log_likelihood) for _, rule in self._mixture()])
 
     def action_probabilities(self, rows: Any) -> Floats:
-        """The chance of each of `loss.actions` for each row, as (rows, actions); NaN for an impossible row."""
+        """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
         choices, actions = self._choices(self.model.log_likelihood(rows)), len(self.loss.actions)
         chances = np.zeros((choices.shape[1], actions + 1))
         for (share, _), chosen in zip(self._mixture(), choices, strict=True):

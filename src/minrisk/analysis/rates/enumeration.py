@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from minrisk.analysis.rates.points import Batch, Points, pooled
-from minrisk.analysis.rates.structure import leaves, modelled, rows_of
+from minrisk.analysis.rates.structure import leaves, modelled, possible_classes, rows_of
 from minrisk.analysis.rates.table import Rates
-from minrisk.arrays import Floats, Ints, spans
+from minrisk.arrays import Floats, Ints, log, spans
 from minrisk.columns import Coded
 from minrisk.densities.bernoulli import Bernoulli
 from minrisk.densities.categorical import Categorical
 from minrisk.densities.foreign import SciPy
+from minrisk.errors import TooLargeError
 from minrisk.labels import Label, Name
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
@@ -40,46 +41,63 @@ def deciding_features(model: BaseModel) -> tuple[Name, ...]:
 
 
 class Enumeration:
+    """A network's likelihoods come whole, as a `table` (rows, classes); a model's are computed in spans."""
+
     name = "enumeration"
 
-    def __init__(self, model: BaseModel, values: Mapping[Name, Values]) -> None:
-        self._model, self._values = model, values
-        self._spans = list(spans(math.prod(map(len, values.values())), _SPAN))
+    def __init__(self, model: BaseModel, values: Mapping[Name, Values], table: Floats | None = None) -> None:
+        self._model, self._values, self._table = model, values, table
+        size = math.prod(map(len, values.values()))
+        self._numbers = np.arange(size) if table is None else np.flatnonzero(table.any(axis=1))
 
     @classmethod
     def of(cls, model: BaseModel, features: Sequence[Name]) -> "Enumeration | None":
-        """Over at least these features. A network's other variables are summed out by inference."""
+        """Over at least these features, or None if they are continuous or too many."""
         if isinstance(model, Model):
             values = _values(model)
-        else:
-            values = {name: cast("NetworkModel", model).network.nodes[name].states for name in features}
-        if values is None or math.prod(map(len, values.values())) * len(model.classes) > MOST_CELLS:
+            return cls(model, values) if values is not None and _fits(model, values) else None
+        network, possible = cast("NetworkModel", model), possible_classes(model)
+        states = {name: network.network.nodes[name].states for name in features}
+        if not _fits(model, states):
             return None
-        return cls(model, values)
-
-    def _rows(self, span: slice) -> Rows:
-        columns: dict[Name, Any] = {}
-        rest = np.arange(span.start, span.stop)
-        for name, values in self._values.items():
-            rest, codes = np.divmod(rest, len(values))
-            columns[name] = Coded(values, codes) if isinstance(values, tuple) else values[codes]
-        return rows_of(self._model, columns, len(rest))
-
-    def _batch(self, rows: Rows) -> Batch:
-        return Batch(np.asfortranarray(self._model._log_likelihood(rows)), np.zeros(len(rows)))
+        try:
+            joint = network.with_priors(possible / possible.sum())._joint(features, None)
+        except TooLargeError:
+            return None
+        return cls(model, states, joint.T.reshape(-1, len(model.classes)) * possible.sum())
 
     def points(self) -> Points:
-        return Points(self.name, [self._batch(rows) for rows in map(self._rows, self._spans)])
+        return Points(self.name, [self._batch(numbers) for numbers in self._spans()])
 
     def rates_of(self, choose: Callable[[Rows], Ints], actions: int) -> Rates:
         """Of a rule known only by its actions. It is never asked about a row that cannot occur."""
         tallies = []
-        for rows in map(self._rows, self._spans):
-            batch, chosen = self._batch(rows), np.full(len(rows), actions)
+        for numbers in self._spans():
+            batch, chosen = self._batch(numbers), np.full(len(numbers), actions)
             if (possible := batch.log_likelihood.max(axis=1) > -np.inf).any():
-                chosen[possible] = choose(rows.take(possible))
+                chosen[possible] = choose(self._rows(numbers[possible]))
             tallies.append(batch.tally(chosen, actions))
         return pooled(tallies)
+
+    def _spans(self) -> list[Ints]:
+        return [self._numbers[span] for span in spans(len(self._numbers), _SPAN)]
+
+    def _rows(self, numbers: Ints) -> Rows:
+        """The rows with these numbers, whose digits are the features' values, the first changing fastest."""
+        columns: dict[Name, Any] = {}
+        for name, values in self._values.items():
+            numbers, codes = np.divmod(numbers, len(values))
+            columns[name] = Coded(values, codes) if isinstance(values, tuple) else values[codes]
+        return rows_of(self._model, columns, len(numbers))
+
+    def _batch(self, numbers: Ints) -> Batch:
+        table = self._table
+        logs = self._model._log_likelihood(self._rows(numbers)) if table is None else log(table[numbers])
+        return Batch(np.asfortranarray(logs), np.zeros(len(numbers)))
+
+
+def _fits(model: BaseModel, values: Mapping[Name, Values]) -> bool:
+    return math.prod(map(len, values.values())) * len(model.classes) <= MOST_CELLS
 
 
 def _values(model: Model) -> dict[Name, Values] | None:

@@ -1,4 +1,4 @@
-"""With two classes each action's risk is a line over the odds, and the best actions form their lower envelope."""
+"""With two classes each action's risk is a line over the odds, and the best form their lower envelope."""
 
 import math
 

@@ -26,7 +26,7 @@ def log_interval_masses(below: Floats, above: Floats) -> Floats:
     left = below[1:] < above[:-1]
     outer, inner = np.where(left, below[1:], above[:-1]), np.where(left, below[:-1], above[1:])
     gap = np.subtract(inner, outer, out=np.zeros_like(outer), where=outer > -np.inf)
-    return outer + log(-np.expm1(np.minimum(gap, 0)))
+    return np.asarray(outer + log(-np.expm1(np.minimum(gap, 0))))
 
 
 class GaussianPair:

@@ -1,12 +1,17 @@
 """Two Gaussians in the coordinates that make both diagonal, where their log-likelihood ratio is plain."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from minrisk.analysis.rates.blas import one_blas_thread
 from minrisk.analysis.rates.chi_square import ChiSquare
 from minrisk.arrays import Floats
+from minrisk.densities.gaussian import LOG_2PI
+
+_WORTH_THREADS = 500  # Features.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +25,15 @@ class Normal:
     def cholesky(self) -> Floats:
         return np.asarray(np.linalg.cholesky(self.covariance), dtype=np.float64)
 
+    @cached_property
     def whitener(self) -> Floats:
-        """The inverse of the Cholesky factor."""
-        from scipy.linalg import solve_triangular
+        """The inverse of the Cholesky factor. That of its transpose is plain substitution, with no pivots."""
+        return np.asarray(np.linalg.inv(self.cholesky.T).T, dtype=np.float64)
 
-        return np.asarray(solve_triangular(self.cholesky, np.eye(len(self.mean)), lower=True))
+    @property
+    def log_peak(self) -> float:
+        """The log density at the mean."""
+        return -float(np.log(self.cholesky.diagonal()).sum()) - len(self.mean) * LOG_2PI / 2
 
     def marginal(self, positions: list[int]) -> "Normal":
         return Normal(self.mean[positions], self.covariance[np.ix_(positions, positions)])
@@ -37,19 +46,22 @@ class LogRatio:
     """
 
     def __init__(self, first: Normal, second: Normal) -> None:
-        from scipy.linalg import solve_triangular
+        with one_blas_thread() if len(second.mean) < _WORTH_THREADS else nullcontext():
+            axes = self._diagonalise(first, second)
+            self.origin, self.basis, self.to_y = second.mean, second.cholesky @ axes, axes.T @ second.whitener
+        self.shift = self.to_y @ (first.mean - second.mean)
 
-        cholesky, whiten = second.cholesky, second.whitener()
-        change = whiten @ (first.covariance - second.covariance) @ whiten.T
+    def _diagonalise(self, first: Normal, second: Normal) -> Floats:
+        """Find the variances, and their `excess` over 1. Give the axes in the second's whitened space."""
+        change = second.whitener @ (first.covariance - second.covariance) @ second.whitener.T
+        # Nearly equal covariances keep their digits in the difference, unequal ones in the factors.
         if np.abs(change).sum(axis=0).max(initial=0) < 0.5:
-            # Nearly equal covariances keep their digits in the difference, unequal ones in the factors.
             self.excess, axes = np.linalg.eigh(change)
             self.variance, self.log_variance = 1 + self.excess, np.log1p(self.excess)
         else:
-            axes, sd, _ = np.linalg.svd(solve_triangular(cholesky, first.cholesky, lower=True))
+            axes, sd, _ = np.linalg.svd(second.whitener @ first.cholesky)
             self.variance, self.excess, self.log_variance = sd**2, (sd - 1) * (sd + 1), 2 * np.log(sd)
-        self.origin, self.basis, self.to_y = second.mean, cholesky @ axes, axes.T @ whiten
-        self.shift = self.to_y @ (first.mean - second.mean)
+        return np.asarray(axes)
 
     def rounding(self) -> float:
         """How much of the variances and the shift may be rounding error, which correlations magnify."""
@@ -83,9 +95,8 @@ class LogRatio:
     def bridge(self, s: float) -> tuple[Floats, Floats]:
         """The mean, and a factor of the covariance, of the Gaussian in proportion to firstˢ second¹⁻ˢ."""
         blend = s + (1 - s) * self.variance
-        return self.origin + self.basis @ (s * self.shift / blend), self.basis * np.sqrt(
-            self.variance / blend
-        )
+        mean = self.origin + self.basis @ (s * self.shift / blend)
+        return mean, self.basis * np.sqrt(self.variance / blend)
 
     def roots(self, level: float) -> Floats:
         """On a line, the x at which the ratio equals `level`, ascending. A double root comes twice."""

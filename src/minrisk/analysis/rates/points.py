@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from minrisk.analysis.rates.blas import one_blas_thread
 from minrisk.analysis.rates.table import REPLICATES, Overlap, Rates, half_width
 from minrisk.arrays import Floats, Ints, log, log_sum_exp
 from minrisk.kernels.threads import in_parallel
@@ -58,7 +59,7 @@ def pooled(tallies: Sequence[Floats], unseen: Floats | None = None) -> Rates:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The values of the log-likelihood ratio of two classes, descending, with each class's log mass on them."""
+    """The values of two classes' log-likelihood ratio, descending, with each class's log mass on them."""
 
     log_ratios: Floats
     log_mass: Floats  # (values, 2)
@@ -99,7 +100,8 @@ class Points:
         def tally(batch: Batch) -> Floats:
             return batch.tally(rule.choose_from(batch.log_likelihood), len(rule.matrix))
 
-        return pooled(in_parallel(tally, self.batches), self.unseen)
+        with one_blas_thread():
+            return pooled(in_parallel(tally, self.batches), self.unseen)
 
     def _replicates(self) -> list[list[Batch]]:
         return [
@@ -134,8 +136,8 @@ class Points:
         def uncertainty(s: float) -> float:
             if self.unseen is None:
                 return 0.0
-            sums = REPLICATES * np.bincount(replicate, np.exp(s * one + (1 - s) * other), REPLICATES)
-            return float(half_width(sums) + self.unseen.max())
+            sums = np.bincount(replicate, np.exp(s * one + (1 - s) * other), REPLICATES).astype(np.float64)
+            return float(half_width(REPLICATES * sums) + self.unseen.max())
 
         return Overlap(log_overlap, uncertainty)
 

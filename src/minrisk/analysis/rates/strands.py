@@ -1,4 +1,4 @@
-"""One density of one number, as integration on a line needs it: where to look, and how heavy its tails are."""
+"""One density of one number, as integration on a line needs it: where to look, and its tails."""
 
 import math
 import warnings
@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from minrisk.analysis.rates.quadrature import LogFunction, settle
-from minrisk.arrays import Floats
+from minrisk.arrays import Flags, Floats
 
-# Distances in units of a density's scale: close steps where most densities live, strides to the end of floats.
+# Distances in units of a density's scale: small steps near 1, and strides to the ends of the floats.
 _LADDER = 2.0 ** np.r_[-1000:-64:8, -64:-8, -8:40:0.125, 40:1000:2]
 _SMALL_TAIL = math.log(1e-4)
 
 
 @contextmanager
-def far_out() -> Iterator[None]:
+def _far_out() -> Iterator[None]:
     """Densities are asked about places where they overflow, and their complaints would not help anyone."""
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
@@ -43,17 +43,16 @@ class Strand:
         ends = [self._ladder(end, _LADDER[_LADDER < 1]) for end in self.support[np.isfinite(self.support)]]
         return np.concatenate([self.quantiles, self._ladder(self._centre, _LADDER[_LADDER > 0.1]), *ends])
 
+    def supports(self, x: Floats) -> Flags:
+        return np.asarray((self.support[0] < x) & (x < self.support[1]))
+
     def log_density(self, x: Floats) -> Floats:
-        with far_out():
+        with _far_out():
             values = self._log_density(x)
         return np.where(values < np.inf, values, -np.inf)  # A pole, or a NaN far out, carries no mass.
 
     def log_tail(self, x: float, *, upper: bool) -> float:
-        low, high = (
-            (max(x, self.support[0]), self.support[1])
-            if upper
-            else (self.support[0], min(x, self.support[1]))
-        )
+        low, high = np.clip((x, math.inf) if upper else (-math.inf, x), *self.support)
         places = np.r_[self.landmarks(), self._ladder(x, _LADDER[(_LADDER > 1e-15) & (_LADDER < 10)])]
         edges = np.unique(np.clip(places, low, high))
         return settle(self.log_density, edges)[1] if low < high else -math.inf
@@ -89,12 +88,12 @@ class ScipyStrand(Strand):
         from scipy.special import ndtr
 
         self._frozen, tails = frozen, ndtr(np.linspace(-6, 0, 193))
-        with far_out():
+        with _far_out():
             quantiles = np.r_[frozen.ppf(tails), frozen.isf(tails[::-1])]
         super().__init__(frozen.logpdf, quantiles, np.array(frozen.support(), dtype=np.float64))
 
     def log_tails(self, cuts: Floats) -> tuple[Floats, Floats]:
-        with far_out():
+        with _far_out():
             below, above = np.log(self._frozen.cdf(cuts)), np.log(self._frozen.sf(cuts))
         for tails, end, upper in ((below, self.support[0], False), (above, self.support[1], True)):
             # Next to a finite end there may be a pole, which only the distribution's own formula resolves.

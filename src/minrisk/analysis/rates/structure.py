@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.analysis.rates.normals import Normal
 from minrisk.analysis.rates.on_line import Braid, Line
 from minrisk.analysis.rates.strands import NormalStrand, ScipyStrand, Strand
-from minrisk.arrays import Floats
+from minrisk.arrays import Flags, Floats
 from minrisk.densities.base import BaseDensity
 from minrisk.densities.foreign import Foreign, SciPy
 from minrisk.densities.gaussian import Gaussian
@@ -28,7 +28,7 @@ def uncalibrated(model: _Model, *, say: bool = True) -> _Model:
     """The model as its densities have it, which is what every analysis here is about."""
     if not isinstance(model, BaseModel):
         raise InputError(
-            f"A {type(model).__name__} is not a model. Pass a Model, or network.model(variable) for a network."
+            f"A {type(model).__name__} is not a model. Pass a Model, or network.model(variable)."
         )
     if not isinstance(model, Model) or model.calibration is None:
         return model
@@ -46,6 +46,13 @@ def require_two_classes(model: BaseModel, what: str) -> None:
             f"{what} needs two classes, but the model has {len(model.classes)}: {listing(model.classes)}. "
             "Make a model of two of them."
         )
+    if not possible_classes(model).all():
+        raise InputError(f"{what} needs two classes, but the network rules one out. Change its tables.")
+
+
+def possible_classes(model: BaseModel) -> Flags:
+    """Which classes have a likelihood. A state that a network never gives its variable has none."""
+    return np.isfinite(getattr(model, "_log_marginal", np.zeros(len(model.classes))))
 
 
 def priors_of(model: BaseModel) -> Floats:

@@ -49,16 +49,15 @@ class Rates:
             return 0.0
         weights = priors * finite_part(matrix)
         spread = half_width((self.replicates[:, :-1] * (weights - weights.min(axis=0))).sum(axis=(1, 2)))
-        return float(spread + np.ptp(weights, axis=0) @ self.unseen)
+        return math.hypot(spread, np.ptp(weights, axis=0) @ self.unseen)
 
 
 def mixed(parts: Sequence[tuple[float, Rates]]) -> Rates:
     """The rates of a rule that draws one of several by these shares."""
     table = np.logaddexp.reduce([math.log(share) + rates.log for share, rates in parts])
-    if any(rates.replicates is None for _, rates in parts):
-        return Rates(table)
-    replicates = np.average([rates.replicates for _, rates in parts], axis=0, weights=[s for s, _ in parts])
-    return Rates(table, replicates, np.max([rates.unseen for _, rates in parts], axis=0))
+    replicates = [share * rates.replicates for share, rates in parts if rates.replicates is not None]
+    unseen = [rates.unseen for _, rates in parts if rates.unseen is not None]
+    return Rates(table, np.sum(replicates, axis=0), np.max(unseen, axis=0)) if unseen else Rates(table)
 
 
 def finite_part(matrix: Floats) -> Floats:
