@@ -1,1 +1,34 @@
-"""Matplotlib figures."""
+"""Matplotlib figures of models, results and networks.
+
+Each function takes an optional `ax`, and returns the axes that it drew on. Given axes, it touches neither
+pyplot nor Matplotlib's settings. A class's colour follows from its position among the model's classes.
+"""
+
+from minrisk.plot.curves import chernoff, error_reject, risk_curve, roc
+from minrisk.plot.dot_text import dot
+from minrisk.plot.graphs import network
+from minrisk.plot.in_plane import hyperplane, regions
+from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
+from minrisk.plot.results import calibration, measurements, outcomes, reasons
+from minrisk.plot.shapes import surfaces, transform
+
+__all__ = [
+    "calibration",
+    "chernoff",
+    "densities",
+    "dot",
+    "error_reject",
+    "hyperplane",
+    "likelihood_ratio",
+    "measurements",
+    "network",
+    "outcomes",
+    "posteriors",
+    "reasons",
+    "regions",
+    "risk_curve",
+    "risks",
+    "roc",
+    "surfaces",
+    "transform",
+]
