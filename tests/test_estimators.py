@@ -115,6 +115,15 @@ def test_a_class_that_has_had_no_rows_yet_has_probability_zero(data):
     assert posterior[:, 1:] == pytest.approx(BayesClassifier().fit(*data).predict_proba(data[0]))
 
 
+def test_batches_with_holes_say_when_they_rest_on_a_sample(data):
+    X, y = np.tile(data[0], (20, 1)), np.tile(data[1], 20)
+    X[::7, 0] = np.nan
+    streamed = BayesClassifier(covariance="full").partial_fit(X, y, classes=[0, 1])
+    with pytest.warns(mr.MinriskWarning, match="through a sample"):
+        posterior = streamed.predict_proba(X)
+    assert posterior == pytest.approx(BayesClassifier(covariance="full").fit(X, y).predict_proba(X), abs=0.05)
+
+
 def test_mixtures_have_no_partial_fit():
     assert not hasattr(BayesClassifier(components=2), "partial_fit")
 

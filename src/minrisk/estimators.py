@@ -21,7 +21,7 @@ from minrisk.decision.decisions import Decisions
 from minrisk.decision.loss import Loss, aligned
 from minrisk.decision.risks import risks_and_gains
 from minrisk.decision.rule import decide, reweighted
-from minrisk.errors import InputError, listing
+from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Label, Matcher, distinct_labels
 from minrisk.learning.chunks import batches
 from minrisk.learning.learner import model_of
@@ -88,6 +88,9 @@ class _Learned:
 
     @cached_property
     def model(self) -> Model:
+        sampled = len(self.statistics.sample.cases)
+        if self.statistics.incomplete and sampled < self.statistics.rows:
+            warn(f"partial_fit learned from rows with missing numbers through a sample of {sampled:,} rows.")
         return model_of(self.statistics, self.options)
 
 
@@ -204,9 +207,8 @@ class BayesClassifier(_Deciding):
         self.classes_ = np.unique(y if classes is None else classes)
         aligned(self.loss, self._labels)
         target, seen = Coded(self._labels, _indices(y, self._labels, "classes")), before.rows if before else 0
-        statistics, kept = Local(batches(table, target, weights, options, seen)).sift(
-            partial(summarise, options=options)
-        )
+        source = Local(batches(table, target, weights, options, seen))
+        statistics, kept = source.sift(partial(summarise, options=options))
         learned = _Learned(before.statistics + statistics if before else statistics, options, seen + len(y))
         if classes is None:  # All the rows are at hand, so EM need not make do with the sample.
             learned.model = model_of(statistics, options, kept)

@@ -16,10 +16,9 @@ from minrisk.columns import Coded, coded
 from minrisk.decision.loss import Loss
 from minrisk.errors import InputError, MinriskWarning, hint, listing, warn
 from minrisk.labels import Label
-from minrisk.learning.cases import positions, used
+from minrisk.learning.cases import positions, sorted_labels, used
 from minrisk.learning.chunks import Chunk, is_stream
 from minrisk.learning.fitting import fit_source
-from minrisk.learning.learner import _sorted
 from minrisk.learning.options import Options
 from minrisk.learning.sources import Local
 from minrisk.models.model import Model
@@ -49,21 +48,11 @@ class Holdout:
         stated: Mapping[str, Any],
     ) -> "Holdout":
         """From the arguments of `evaluate`, of which `stated` are those for `fit`."""
-        keywords = [*(field.name for field in fields(Options)), "weights"]
-        if others := [name for name in stated if name not in keywords]:
-            raise InputError(
-                f"{others[0]!r} is not an option of fit: {listing(keywords)}.{hint(others[0], keywords)}"
-            )
         if is_stream(rows):
-            raise InputError(
-                "Rows can be held out of one table only. Join the chunks, or take a sample of them."
-            )
-        options = Options.checked(
-            **{name: value for name, value in stated.items() if name != "weights"}, seed=seed
-        )
-        table = as_rows(rows)
+            raise InputError("Rows can be held out of one table only. Join the chunks, or take a sample.")
+        options, table = _options(stated, seed), as_rows(rows)
         training = tried = Chunk.read(table, target, stated.get("weights"), options)
-        classes = _sorted(used(coded(training.labels)[counted(training)]).values)
+        classes = sorted_labels(used(coded(training.labels)[counted(training)]).values)
         if test is not None:
             table, tried = _test_rows(test, target, stated.get("weights"), options)
         labelled = Labelled.of(tried, table if table.named else tried.rows, classes, loss, options.priors)
@@ -116,6 +105,14 @@ def each_warning_once() -> Iterator[None]:
             warn(str(said.message))
         else:
             warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
+
+
+def _options(stated: Mapping[str, Any], seed: Seed) -> Options:
+    keywords = [*(field.name for field in fields(Options)), "weights"]
+    for name in stated:
+        if name not in keywords:
+            raise InputError(f"{name!r} is not an option of fit: {listing(keywords)}.{hint(name, keywords)}")
+    return Options.checked(**{name: value for name, value in stated.items() if name != "weights"}, seed=seed)
 
 
 def _test_rows(test: Any, target: Any, weights: Any, options: Options) -> tuple[Rows, Chunk]:

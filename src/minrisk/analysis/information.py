@@ -67,23 +67,17 @@ class Ranking(Displayed, FrozenMap[Name | Bundle, Measurement]):
         self._title = title
 
     def _tables(self) -> list[Table]:
+        if not self:
+            return [Table("Nothing is left to measure.")]
         columns = ["gain"]
         if any(worth.price for worth in self.values()):
             columns += ["price", "net"]
         if any(worth.method == "simulation" for worth in self.values()):
             columns += ["uncertainty", "method"]
-        rows = [
-            [
-                " + ".join(map(str, key if isinstance(key, tuple) else [key])),
-                *(getattr(worth, c) for c in columns),
-            ]
-            for key, worth in self.items()
-        ]
-        return [
-            Table(self._title, ["measurement", *columns], rows)
-            if rows
-            else Table("Nothing is left to measure.")
-        ]
+        names = (" + ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in self)
+        figures = ([getattr(worth, column) for column in columns] for worth in self.values())
+        rows = [[name, *cells] for name, cells in zip(names, figures, strict=True)]
+        return [Table(self._title, ["measurement", *columns], rows)]
 
 
 def value_of_information(
@@ -140,13 +134,9 @@ def value_of_information(
         warn(f"There is no price for {listing(free)}, taken to be free. Name what can be bought in `among`.")
     if blank := [name for name in costs.columns if not outlook.row.observed(name)[0]]:
         raise InputError(f"The loss uses {listing(blank)}, which the evidence lacks. Add it to the evidence.")
-    tariff, paid = (
-        Prices({**tariff.each, **free}, groups=tariff.groups),
-        tariff.each.keys() - outlook.unobserved,
-    )
-    return Ranking(
-        appraised(outlook, matrix_for(costs, outlook.row), bundles, tariff, paid), "Value of information"
-    )
+    tariff = Prices({**tariff.each, **free}, groups=tariff.groups)
+    matrix, paid = matrix_for(costs, outlook.row), tariff.each.keys() - outlook.unobserved
+    return Ranking(appraised(outlook, matrix, bundles, tariff, paid), "Value of information")
 
 
 def mutual_information(
@@ -178,9 +168,8 @@ def mutual_information(
         nats = (posterior * (log(np.where(posterior > 0, posterior, 1)) - log_now)).sum(axis=1)
         return np.where(nats > 1e-15, nats, 0) / (math.log(2) if unit == "bits" else 1)
 
-    bundles = still_open(
-        _bundles(model.features if among is None else among, model.features), outlook.unobserved
-    )
+    listed = model.features if among is None else among
+    bundles = still_open(_bundles(listed, model.features), outlook.unobserved)
     told = {names: Measurement(*outlook.average(divergence, names)) for names in bundles}
     return Ranking(told, f"Mutual information, in {unit}")
 

@@ -92,7 +92,7 @@ class Labelled:
 
     def certain(self, classes: Ints) -> Floats:
         """The posterior that is sure of these classes."""
-        return (classes[:, None] == np.arange(len(self.loss.classes))).astype(np.float64)
+        return np.eye(len(self.loss.classes))[classes]
 
     def bill(self, chosen: Ints, spent: Floats | float = 0.0) -> Bill:
         """What these actions really cost, with whatever each row spent on the way."""
