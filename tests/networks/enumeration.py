@@ -58,9 +58,9 @@ def as_columns(net, cases):
     return {name: [case.get(name) for case in cases] for name in net.nodes if any(name in c for c in cases)}
 
 
-def with_blanks(frame, share, seed=0):
+def with_blanks(frame, share):
     """The columns of a frame as lists, with this share of the cells blank."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(12345)  # Not a seed that drew the frame, or blanks would follow values.
     return {
         name: [None if random.random() < share else cell for cell in column]
         for name, column in frame.to_dict(as_series=False).items()

@@ -11,7 +11,7 @@ import numpy as np
 from numba import uint64
 
 from minrisk.arrays import Floats, Ints
-from minrisk.kernels.jit import inlined, kernel
+from minrisk.kernels.jit import kernel, stage
 
 _LOWEST = -1000  # Exponents above this are safe.
 _DRIFT = 32  # A table is rescaled when the exponent of its largest entry strays further than this.
@@ -99,7 +99,7 @@ def eliminate(
     return tables[-1], exponent * math.log(2)
 
 
-@inlined
+@stage
 def _slice(scopes: _Scopes, factor: int, family: Ints, codes: Ints) -> int:
     """Set an input's strides within its family's table, and give the offset that the findings choose."""
     offset, stride = 0, 1
@@ -112,7 +112,7 @@ def _slice(scopes: _Scopes, factor: int, family: Ints, codes: Ints) -> int:
     return offset
 
 
-@inlined
+@stage
 def _lay_out(scopes: _Scopes, factor: int) -> int:
     """Set a new factor's strides, in C order, and give its number of entries."""
     stride = 1
@@ -122,7 +122,7 @@ def _lay_out(scopes: _Scopes, factor: int) -> int:
     return stride
 
 
-@kernel
+@stage
 def _rescale(table: Floats) -> tuple[int, int]:
     """Bring the largest entry near 1. Gives the exponent taken out, and the floor that is left."""
     # Positive floats sort as their bits do, and integer extremes vectorise. Zero wraps round to the top.
@@ -142,7 +142,7 @@ def _rescale(table: Floats) -> tuple[int, int]:
     return top, floor - top
 
 
-@kernel
+@stage
 def _contract(scopes: _Scopes, out: Floats, made: int, a: Floats, left: int, b: Floats, right: int) -> None:
     """Add a × b to `out`, summed over the variables that it lacks."""
     axes, offsets = scopes.axes, scopes.offsets
@@ -166,7 +166,7 @@ def _contract(scopes: _Scopes, out: Floats, made: int, a: Floats, left: int, b: 
             axis += 1
 
 
-@inlined
+@stage
 def _gather_axes(scopes: _Scopes, factors: tuple[int, int, int]) -> int:
     """Fill in an axis for each variable of the three factors, fastest first, and count them."""
     sizes, starts, members, strides, axis_of, axes, _ = scopes
@@ -186,7 +186,7 @@ def _gather_axes(scopes: _Scopes, factors: tuple[int, int, int]) -> int:
     return count
 
 
-@inlined
+@stage
 def _tabulate(axes: Ints, count: int, offsets: Ints) -> tuple[int, int]:
     """List the offsets within a block of the fastest axes. Gives how many axes and entries it has."""
     inner, block = 0, 1

@@ -47,13 +47,14 @@ def _greedy_order(
     neighbours = [[0][:0] for _ in range(n)]  # Empty lists whose type Numba can see.
     # These keep their own names here, as Numba can drop a write made through a tuple that it saw built.
     alive, fill, bulk, changed = [False] * n, [0.0] * n, [bits[v] for v in range(n)], [0][:0]
-    graph = _Graph(weights, bits, {-1}, neighbours, alive, fill, [0.0] * n, bulk, changed)
-    for factor in range(len(starts) - 1):
-        scope = [members[k] for k in range(starts[factor], starts[factor + 1])]
-        for variable in scope:
+    for variable in members:
+        if not alive[variable]:
             alive[variable] = True
             changed.append(variable)
-        _join(graph, scope)
+    graph = _Graph(weights, bits, {-1}, neighbours, alive, fill, [0.0] * n, bulk, changed)
+    for factor in range(len(starts) - 1):
+        if starts[factor + 1] - starts[factor] > 1:
+            _join(graph, [members[k] for k in range(starts[factor], starts[factor + 1])])
 
     order, total = [0][:0], 0.0
     scores, queue = [-1.0] * n, [(0, 0.0, 0)][:0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints
+from minrisk.arrays import Ints
 from minrisk.kernels.earning import TwoSpeed
 from minrisk.kernels.ordering import KEPT
 
@@ -26,8 +26,8 @@ class _Factors(NamedTuple):
 
 def _pair_up(
     sizes: Ints, starts: Ints, members: Ints, stages: Ints, order: Ints
-) -> tuple[Ints, Ints, Ints, Floats, Floats]:
-    """The steps' pairs (flat), every factor's scope (starts, members) and entries, and the steps' work.
+) -> tuple[Ints, Ints, Ints, tuple[float, float, float, float]]:
+    """The steps' pairs (flat), every factor's scope (starts and members), and what `_costs` gives.
 
     The last input is the constant 1. Step i makes factor number inputs + i, and the last is the answer.
     """
@@ -42,7 +42,7 @@ def _pair_up(
         scope = [place_of[members[k]] for k in range(starts[factor], starts[factor + 1])]
         _add(factors, buckets, holders, _ascending(scope))
 
-    one, pairs, work = len(starts) - 2, [0][:0], [0.0][:0]
+    one, pairs, products = len(starts) - 2, [0][:0], [0.0][:0]
     for bucket in range(last + 1):
         waiting = buckets[bucket]
         stage = stages[order[bucket]] if bucket < last else -1
@@ -52,16 +52,27 @@ def _pair_up(
                 pairs.append(factor)
                 for k in range(factors.starts[factor], factors.starts[factor + 1]):
                     holders[factors.places[k]] -= 1
-            work.append(_joint_entries(factors, left, right))
+            products.append(_joint_entries(factors, left, right))
             scope = [p for p in _union(factors, left, right) if holders[p] or stages[order[p]] != stage]
             _add(factors, buckets, holders, scope)
-    return (
-        np.array(pairs, np.int64),
-        np.array(factors.starts, np.int64),
-        np.array([order[place] for place in factors.places], np.int64),
-        np.array(factors.entries),
-        np.array(work),
-    )
+    variables = np.array([order[place] for place in factors.places], np.int64)
+    costs = _costs(factors.entries, pairs, products)
+    return np.array(pairs, np.int64), np.array(factors.starts, np.int64), variables, costs
+
+
+def _costs(
+    entries: list[float], pairs: list[int], products: list[float]
+) -> tuple[float, float, float, float]:
+    """The entries of all products, of the largest, of all factors, and of the most factors alive at once."""
+    inputs = len(entries) - len(products)
+    work, largest = 0.0, 1.0
+    total = alive = peak = sum(entries[:inputs])
+    for step in range(len(products)):
+        work, largest = work + products[step], max(largest, products[step])
+        total, alive = total + entries[inputs + step], alive + entries[inputs + step]
+        peak = max(peak, alive)
+        alive -= entries[pairs[2 * step]] + entries[pairs[2 * step + 1]]
+    return work, largest, total, peak
 
 
 def _add(factors: _Factors, buckets: list[list[int]], holders: list[int], scope: list[int]) -> None:
@@ -120,4 +131,4 @@ def _ascending(scope: list[int]) -> list[int]:
     return scope
 
 
-pair_up = TwoSpeed(_pair_up, _add, _take_pair, _joint_entries, _union, _ascending)
+pair_up = TwoSpeed(_pair_up, _costs, _add, _take_pair, _joint_entries, _union, _ascending)

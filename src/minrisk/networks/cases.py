@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Ints
-from minrisk.columns import Coded
+from minrisk.columns import Coded, is_instance
 from minrisk.errors import InputError, hint, listing, warn
 from minrisk.labels import Name, match_names
 from minrisk.networks.structure import Findings, Structure
@@ -43,26 +43,46 @@ class Cases:
 
 
 def find_columns(
-    data: Any, names: Sequence[Name], extra: Sequence[Name] = (), known: Sequence[Name] = ()
+    structure: Structure, data: Any, extra: Sequence[Name] = (), *, ignored: Name | None = None
 ) -> Rows:
-    """A column for each name, blank where the table has none, and the `extra` columns, which it must have.
-
-    Columns that are `known` are left out without a word.
-    """
+    """A column for each variable but the ignored one, blank where the table has none, and `extra` columns."""
+    names = [name for name in structure.names if name != ignored]
     rows = as_rows(data)
     if rows.names and not rows.named and not isinstance(data, Mapping | Rows):
         rows = as_rows(data, names)
-    found = match_names(list(dict.fromkeys([*names, *extra, *known])), rows.names)
+    found = match_names(list(dict.fromkeys([*structure.names, *extra])), rows.names)
     used = set(found.values())
     strangers = [name for name in rows.names if name not in used]
     if strangers and rows.single:
         raise InputError(f"{strangers[0]!r} is not one of {listing(names)}.{hint(strangers[0], names)}")
     _warn_of_near_misses(strangers, [name for name in names if name not in found], len(names))
     blank = Coded((), np.full(len(rows), -1, dtype=np.int8))
-    columns = {name: rows.column(found[name]) if name in found else blank for name in names}
-    for name in extra:
-        columns[name] = rows.column(found.get(name, name))
+    sources = {name: rows._source(found[name]) for name in names if name in found}
+    columns = dict.fromkeys(names, blank) | sources | _coded_together(structure, sources)
+    columns.update((name, rows._source(found.get(name, name))) for name in extra)
     return Rows(columns, len(rows), single=rows.single)
+
+
+def _coded_together(structure: Structure, sources: Mapping[Name, Any]) -> dict[Name, Coded]:
+    """The Polars columns of text that spell every state exactly, coded in one parallel query.
+
+    Finding each column's labels by itself would take several times as long as the inference.
+    """
+    series = {name: column for name, column in sources.items() if is_instance(column, "polars", "Series")}
+    if not series:
+        return {}
+    import polars as pl
+
+    states = {name: structure.states[structure.variable(name)] for name in series}
+    texts = [name for name, column in series.items() if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    frame = pl.DataFrame({str(name): series[name] for name in texts})
+    labelled = frame.cast({str(name): pl.Enum(list(map(str, states[name]))) for name in texts}, strict=False)
+    codes = labelled.select(pl.all().to_physical().cast(pl.Int32).fill_null(-1))
+    return {
+        name: Coded(states[name], coded.to_numpy())
+        for name, spelled, coded in zip(texts, labelled, codes, strict=True)
+        if spelled.null_count() == series[name].null_count()
+    }
 
 
 def _warn_of_near_misses(strangers: Sequence[Name], lacking: Sequence[Name], variables: int) -> None:
@@ -87,14 +107,15 @@ def coded_cases(structure: Structure, rows: Rows, names: Sequence[Name]) -> Case
     codes = np.empty((len(names), len(rows)), dtype=structure.code_type)
     for name in names:
         variable, labels = structure.variable(name), rows.labels(name)
-        column, unknown = labels.recode(structure.states[variable])
+        states = structure.states[variable]
+        column, unknown = (labels.codes, []) if labels.values in (states, ()) else labels.recode(states)
         if unknown:
             row = np.argmax(labels.codes == labels.values.index(unknown[0]))
             raise InputError(
                 f"Column {name!r} has {unknown[0]!r} in row {row} (counting from 0), but its states are "
-                f"{listing(structure.states[variable], most=30)}. Correct the value, or leave the cell empty."
+                f"{listing(states, most=30)}. Correct the value, or leave the cell empty."
             )
-        if structure.sizes[variable] > 1 and column.max(initial=-1) >= 0:
+        if len(states) > 1 and labels.values and column.max(initial=-1) >= 0:
             codes[len(variables)] = column
             variables.append(variable)
     return Cases(tuple(variables), codes[: len(variables)])

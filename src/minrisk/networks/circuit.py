@@ -26,12 +26,16 @@ class Circuit:
 
     question: Question
     slots: int
-    indicators: Ints  # (indicators, 2): the column of the cases, and the state.
+    indicators: Ints  # (indicators, 2): the column of the cases, or −1 for none, and the state.
     gates: Ints  # (gates, 2): the slot that it fills, and the end of its terms.
     terms: Ints  # (terms, 2): two slots, of which the first may be a value instead.
     outputs: Ints  # Slots, in groups that each sum to the probability of the findings.
     group_ends: Ints
     sources: Ints  # The tables that it reads.
+
+    @property
+    def program(self) -> tuple[int, Ints, Ints, Ints, Ints]:
+        return self.slots, self.indicators, self.gates, self.terms, self.outputs
 
 
 class _Gates:

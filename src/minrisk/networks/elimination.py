@@ -32,7 +32,7 @@ class Answer(NamedTuple):
 def answer_in_numpy(structure: Structure, findings: Findings, schedule: Schedule) -> Answer:
     question = schedule.question
     factors, log_scale = forward(structure, findings, schedule)
-    last = factors[len(schedule.entries) - 1]
+    last = factors[schedule.last]
     if question.wanted:
         beliefs = _backward(factors, schedule)
         parts = [(beliefs[table], structure.families[table]) for table in question.wanted]
@@ -71,7 +71,7 @@ def forward(
 def _backward(factors: dict[int, Factor], schedule: Schedule) -> dict[int, Factor]:
     """For each wanted table, its log times all that lies outside it: its family's posterior, unscaled."""
     wanted = schedule.wanted_factors()
-    outside = {len(factors) - 1: Factor((ROW,), np.zeros(1))}
+    outside = {schedule.last: Factor((ROW,), np.zeros(1))}
     for made, left, right in reversed(schedule.steps()):
         if made in wanted:
             above = outside.pop(made)
@@ -87,7 +87,8 @@ def spread(
 ) -> Floats:
     """(joint states, rows) over variables of which the factor lacks the observed ones."""
     table = np.full((*structure.shape(variables), rows), fill)
-    place = Factor((*variables, ROW), table).given(findings.observed)
+    observed = {variable: code for variable in variables if (code := findings.codes[variable]) >= 0}
+    place = Factor((*variables, ROW), table).given(observed)
     place.table[...] = factor.aligned(place.scope)
     return table.reshape(-1, rows)
 

@@ -51,9 +51,10 @@ def most_probable(
     steps = tracing_schedule(structure, findings, variables)
     top = min(top, math.prod(structure.shape(variables)))
     beam = 32.0 * top * (structure.n + int(structure.sizes.max()))
-    check_memory(steps.memory + beam, max_memory, "Raise max_memory, or ask for all the variables or fewer.")
+    check_memory(steps.memory, max_memory)
+    check_memory(steps.memory + beam, max_memory, "Raise max_memory, or lower top.")
     factors, log_scale = forward(structure, findings, steps, maximised=set(variables))
-    scores = log_scale + factors[len(factors) - 1].table
+    scores = log_scale + factors[steps.last].table
     check_possible(structure, findings, scores[0])
     codes = findings.codes[:, None].copy()
     for variable, product in conditionals(factors, steps, np.max):

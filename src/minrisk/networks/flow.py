@@ -5,11 +5,12 @@ through as plain products, and the few with such a result go through again in lo
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, log, log_sum_exp, spans
-from minrisk.kernels.circuits import LANES, flow, flow_in_logs
+from minrisk.arrays import Flags, Floats, Ints, log, log_sum_exp, spans
+from minrisk.kernels.circuits import BLOCK, flow, flow_in_logs
 from minrisk.kernels.threads import in_parallel, thread_count
 from minrisk.networks.cases import Cases
 from minrisk.networks.circuit import Circuit
@@ -17,43 +18,37 @@ from minrisk.networks.elimination import Answer, shares
 from minrisk.networks.structure import Structure
 
 _TINY = 1e-200
+_LOWEST_EXPONENT = -1000  # If the least possible product stays above 2 to this power, no row is in doubt.
 _TERMS_A_TASK = 2_000_000  # Rows × terms that repay waking a thread.
 
 
 def answer_by_circuit(circuit: Circuit, structure: Structure, cases: Cases) -> Answer:
-    in_logs = circuit.question.in_logs
     mass, posteriors = _flow(circuit, structure.values, cases)
-    can_underflow = structure.floors[circuit.sources].sum() < -1000
-    again = np.flatnonzero(_doubtful(circuit, structure, cases, mass, posteriors)) if can_underflow else []
-    found = Answer(log(mass), log(posteriors) if in_logs else posteriors)
-    if len(again):
-        log_values = log(structure.values)
-
-        def in_logarithms(span: slice) -> None:
-            rows = again[span]
-            program = circuit.slots, circuit.indicators, circuit.gates, circuit.terms, circuit.outputs
-            groups = np.split(
-                flow_in_logs(*program, log_values, cases.take(rows).codes), circuit.group_ends[:-1]
-            )
-            found.log_mass[rows] = log_mass = log_sum_exp(groups[0], axis=0)
-            found.posteriors[:, rows] = shares(groups, log_mass, in_logs=in_logs)
-
-        in_parallel(in_logarithms, list(spans(len(again), 256)))
+    found = Answer(log(mass), log(posteriors) if circuit.question.in_logs else posteriors)
+    if structure.floors[circuit.sources].sum() < _LOWEST_EXPONENT:
+        rows = np.flatnonzero(_doubtful(circuit, structure, cases, mass, posteriors))
+        again = partial(_flow_in_logs, circuit, log(structure.values), cases, found)
+        in_parallel(again, [rows[span] for span in spans(len(rows), 256)])
     return found
 
 
 def _flow(circuit: Circuit, values: Floats, cases: Cases) -> tuple[Floats, Floats]:
     rows = len(cases)
-    mass, posteriors = np.empty(rows), np.empty((len(circuit.outputs), rows))
-    program = circuit.indicators, circuit.gates, circuit.terms, circuit.outputs, circuit.group_ends
+    padded = BLOCK * math.ceil(rows / BLOCK)
+    mass, posteriors = np.empty(padded), np.empty((len(circuit.outputs), padded))
+    through = partial(flow, *circuit.program, circuit.group_ends, values, cases.codes, mass, posteriors)
     size = max(rows / (4 * thread_count()), _TERMS_A_TASK / (len(circuit.terms) + 1))
     in_parallel(
-        lambda span: flow(
-            circuit.slots, *program, values, cases.codes, span.start, span.stop, mass, posteriors
-        ),
-        list(spans(rows, LANES * math.ceil(size / LANES))),
+        lambda span: through(span.start, span.stop), list(spans(rows, BLOCK * math.ceil(size / BLOCK)))
     )
-    return mass, posteriors
+    return mass[:rows], posteriors[:, :rows]
+
+
+def _flow_in_logs(circuit: Circuit, log_values: Floats, cases: Cases, found: Answer, rows: Ints) -> None:
+    logs = flow_in_logs(*circuit.program, log_values, cases.take(rows).codes)
+    groups = np.split(logs, circuit.group_ends[:-1])
+    found.log_mass[rows] = log_mass = log_sum_exp(groups[0], axis=0)
+    found.posteriors[:, rows] = shares(groups, log_mass, in_logs=circuit.question.in_logs)
 
 
 def _doubtful(

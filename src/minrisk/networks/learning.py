@@ -41,7 +41,7 @@ class Settings:
 def weighted_cases(structure: Structure, data: Any, weights: Any) -> tuple[Cases, Floats]:
     """The cases of positive weight, and their weights, given as numbers or as the name of a column."""
     column: Name = weights if isinstance(weights, str) else "weights"
-    rows = find_columns(data, structure.names, [column] if isinstance(weights, str) else [])
+    rows = find_columns(structure, data, [column] if isinstance(weights, str) else [])
     cases = coded_cases(structure, rows, structure.names)
     if weights is None:
         amounts = np.ones(len(rows))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import FrozenInstanceError
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from minrisk.networks import queries
 from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
 from minrisk.networks.routes import choose_route
 from minrisk.networks.sampling import sample_codes
-from minrisk.networks.schedule import Question, schedule
+from minrisk.networks.schedule import Question
 from minrisk.networks.structure import Evidence, Findings, Structure
 from minrisk.probabilities import Priors, class_priors, sample_size
 from minrisk.rows import Rows
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from minrisk.networks.network import Network
 
 
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class NetworkModel(BaseModel):
     """What `Network.model` gives: it decides, and is scored, like any other model.
 
@@ -57,7 +58,9 @@ class NetworkModel(BaseModel):
             values = structure.values.copy()
             values[structure.span(structure.n + target)] = 1 / len(priors)
             structure = structure.with_values(values)
-        steps = schedule(structure, structure.nothing, Question(kept=(target,), in_logs=True))
+        marginal = queries.ask(
+            structure, structure.nothing, Question(kept=(target,), in_logs=True), max_memory
+        )
         vars(self).update(
             network=network,
             variable=structure.names[target],
@@ -66,12 +69,9 @@ class NetworkModel(BaseModel):
             priors=FrozenMap(zip(structure.states[target], priors.tolist(), strict=True)),
             _structure=structure,
             _target=target,
-            _log_marginal=queries.answer(structure, structure.nothing, steps, max_memory).posteriors[:, 0],
+            _log_marginal=marginal.posteriors[:, 0],
             _max_memory=max_memory,
         )
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise FrozenInstanceError(f"cannot assign to field {name!r}")
 
     def with_priors(self, priors: Priors) -> "NetworkModel":
         """The same likelihoods under other priors, given by class."""
@@ -97,7 +97,7 @@ class NetworkModel(BaseModel):
         return frame
 
     def _read(self, rows: Any, extra: Sequence[Name] = ()) -> Rows:
-        return find_columns(rows, self.features, extra, known=[self.variable])
+        return find_columns(self._structure, rows, extra, ignored=self.variable)
 
     def _log_likelihood(self, rows: Rows) -> Floats:
         cases = coded_cases(self._structure, rows, self.features)

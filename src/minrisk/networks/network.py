@@ -18,10 +18,10 @@ from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
 from minrisk.networks.explanations import Explanation
 from minrisk.networks.model import NetworkModel
 from minrisk.networks.node import Node, check_states, checked
-from minrisk.networks.plan import MAX_MEMORY, Plan, check_memory, marginal_schedules, plan_of
+from minrisk.networks.plan import MAX_MEMORY, Plan, check_memory, passes_for, plan_of
 from minrisk.networks.routes import choose_route
 from minrisk.networks.sampling import Estimate
-from minrisk.networks.schedule import Question, schedule
+from minrisk.networks.schedule import Question
 from minrisk.networks.structure import Evidence, Likelihoods, Structure, Variables
 from minrisk.probabilities import sample_size
 
@@ -99,11 +99,9 @@ class Network(Displayed):
     ) -> dict[Name, dict[Label, float]]:
         """{variable: {state: p}} for every variable, at far less than the cost of a query for each."""
         structure = self._structure
-        found = queries.marginals(structure, structure.findings(evidence, likelihoods), max_memory)
-        return {
-            name: dict(zip(states, posterior, strict=True))
-            for name, states, posterior in zip(structure.names, structure.states, found, strict=True)
-        }
+        findings = structure.findings(evidence, likelihoods)
+        found = iter(queries.marginals(structure, findings, max_memory).tolist())
+        return {name: {state: next(found) for state in node.states} for name, node in self.nodes.items()}
 
     def joint(
         self,
@@ -168,14 +166,11 @@ class Network(Displayed):
         structure = self._structure
         findings = structure.findings(evidence, likelihoods)
         if most_probable:
-            passes = [
-                explanations.tracing_schedule(structure, findings, self._explained(evidence, variables))
-            ]
-        elif variables is None:
-            passes = marginal_schedules(structure, findings, max_memory)
-        else:
-            passes = [schedule(structure, findings, Question(kept=structure.variables(variables)))]
-        return plan_of(structure, passes)
+            explained = self._explained(evidence, variables)
+            return plan_of(structure, [explanations.tracing_schedule(structure, findings, explained)])
+        asked = structure.variables(variables)
+        question = Question(wanted=asked) if variables is None else Question(kept=asked)
+        return plan_of(structure, passes_for(structure, findings, question, max_memory))
 
     def estimate(
         self,
@@ -203,7 +198,7 @@ class Network(Displayed):
         """
         structure = self._structure
         asked = structure.variables(variables)
-        cases = coded_cases(structure, find_columns(table, structure.names), structure.names)
+        cases = coded_cases(structure, find_columns(structure, table), structure.names)
         question = Question(kept=asked) if len(asked) == 1 else Question(wanted=asked)
         found = choose_route(structure, cases, question, max_memory)(structure, cases).posteriors
         blocks = np.split(found, np.cumsum(structure.shape(asked)))

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from minrisk.arrays import Floats, frozen
 from minrisk.errors import InputError, listing
-from minrisk.labels import Label, Name, fold
+from minrisk.labels import Label, Name, fold, plain
 from minrisk.networks.noisy import MOST_PARENTS, noisy_max_table
+from minrisk.probabilities import SUM_TOLERANCE
 
 Position = tuple[float, float]
 
-ROW_TOLERANCE = 0.001
 _DENIALS = {"0", "absent", "false", "negative", "no", "none"}
 
 
@@ -155,11 +155,11 @@ def as_labels(labels: Iterable[Any], what: str) -> tuple[Any, ...]:
     """A tuple of plain Python labels, from any ordered collection."""
     if isinstance(labels, str | bytes | set | frozenset) or not isinstance(labels, Iterable):
         raise InputError(f"The {what} are given as {labels!r}. Give them as a list, in order.")
-    plain = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
-    for label in plain:
-        if not isinstance(label, str | int | float) or label != label:
+    found = tuple(map(plain, labels))
+    for label in found:
+        if not isinstance(label, Label) or label != label:
             raise InputError(f"The {what} include {label!r}. A label is text, a number or a boolean.")
-    return plain
+    return found
 
 
 def as_parents(parents: Iterable[Name] | str) -> tuple[Name, ...]:
@@ -225,7 +225,7 @@ def renormalised(table: Floats) -> Floats:
 def _faulty_row(table: Floats) -> tuple[tuple[int, ...], str] | None:
     """The index of the first row that is no distribution, and what is wrong with it."""
     # The hair on the tolerance admits 0.333 three times, whose sum rounds the wrong way.
-    reach = ROW_TOLERANCE + 1e-12
+    reach = SUM_TOLERANCE + 1e-12
     outside = ~((table >= 0) & (table <= 1 + reach))
     if outside.any():
         *row, state = np.argwhere(outside)[0].tolist()
@@ -233,7 +233,7 @@ def _faulty_row(table: Floats) -> tuple[tuple[int, ...], str] | None:
     sums = table.sum(axis=-1)
     if (off := np.abs(sums - 1) > reach).any():
         row = np.argwhere(off)[0].tolist()
-        return tuple(row), f"sums to {sums[tuple(row)]:g}. Each row must sum to 1, within {ROW_TOLERANCE}."
+        return tuple(row), f"sums to {sums[tuple(row)]:g}. Each row must sum to 1, within {SUM_TOLERANCE}."
     return None
 
 

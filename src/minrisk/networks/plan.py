@@ -31,7 +31,7 @@ class Plan(Displayed):
     largest_table
         The entries of the largest product.
     multiplications
-        The work of all passes. Compiled code does about a billion a second.
+        The work of all passes. Compiled code does hundreds of millions a second.
     memory
         An upper estimate in bytes, which queries hold against `max_memory`.
     """
@@ -63,32 +63,39 @@ def plan_of(structure: Structure, schedules: Sequence[Schedule]) -> Plan:
     )
 
 
-def marginal_schedules(structure: Structure, findings: Findings, max_memory: float) -> list[Schedule]:
-    """One pass there and back for all the marginals, or else a pass for each, whichever costs less.
+def passes_for(
+    structure: Structure, findings: Findings, question: Question, max_memory: float
+) -> list[Schedule]:
+    """One pass for the whole question; or, for marginals, a pass for each if that costs less."""
+    whole = schedule(structure, findings, question, uses=3 if question.wanted else 1)
+    budget = whole.work if whole.memory <= checked_limit(max_memory) else math.inf
+    of_marginals = question.wanted and max(question.wanted) < structure.n
+    if of_marginals and budget > 10 * PLANNING_WORK * len(whole.sources):
+        return _separate_passes(structure, findings, question.wanted, budget, max_memory) or [whole]
+    return [whole]
+
+
+def _separate_passes(
+    structure: Structure, findings: Findings, variables: Sequence[int], budget: float, max_memory: float
+) -> list[Schedule]:
+    """A pass for the variables above the findings, and one for each other; none if they exceed the budget.
 
     A variable with no finding below it drops out of every pass but its own, and so do the edges by which
-    it ties its parents together. The variables above the findings always share one pass.
+    it ties its parents together.
     """
-    variables = range(structure.n)
-    whole = schedule(structure, findings, Question(wanted=tuple(variables)), uses=3)
-    fits = whole.memory <= checked_limit(max_memory)
-    budget = whole.work if fits else math.inf
-    if budget < PLANNING_WORK * len(whole.sources) * 10:
-        return [whole]
     above = ancestors(structure.parents, [*findings.observed, *findings.likelihoods])
-    shared = tuple(v for v in variables if v in above)
-    questions = [Question(wanted=shared), *(Question(kept=(v,)) for v in variables if v not in above)]
-    if len(questions) == 1:
-        return [whole]
-    parts: list[Schedule] = []
-    spent = 0.0
-    for question in questions:
-        parts.append(schedule(structure, findings, question))
-        spent += parts[-1].work + PLANNING_WORK * len(parts[-1].sources)
-        planning_left = PLANNING_WORK * len(parts[0].sources) * (len(questions) - len(parts))
-        if spent + planning_left > budget or parts[-1].memory > max_memory:
-            return [whole]
-    return parts
+    alone = [Question(kept=(variable,)) for variable in variables if variable not in above]
+    if not alone:
+        return []
+    passes = [schedule(structure, findings, Question(wanted=tuple(v for v in variables if v in above)))]
+    # Every pass repeats the planning for what lies above the findings.
+    spent = passes[0].work + PLANNING_WORK * len(passes[0].sources) * len(alone)
+    for question in alone:
+        if spent > budget or passes[-1].memory > max_memory:
+            return []
+        passes.append(schedule(structure, findings, question))
+        spent += passes[-1].work + PLANNING_WORK * (len(passes[-1].sources) - len(passes[0].sources))
+    return passes if spent <= budget else []
 
 
 def checked_limit(max_memory: float) -> float:
@@ -101,7 +108,8 @@ def check_memory(needed: float, max_memory: float, way_out: str = _SAMPLE_INSTEA
     """Refuse work that needs more bytes than the limit."""
     if needed > checked_limit(max_memory) or needed == math.inf:
         raise TooLargeError(
-            f"An exact answer needs {_bytes(needed)} of memory, but max_memory is {_bytes(max_memory)}. {way_out}"
+            f"An exact answer needs {_bytes(needed)} of memory, but max_memory is {_bytes(max_memory)}. "
+            f"{way_out}"
         )
 
 

@@ -5,38 +5,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minrisk.arrays import Floats, log
+from minrisk.arrays import Floats, Ints, log
 from minrisk.errors import ImpossibleEvidenceError
 from minrisk.networks.elimination import Answer, answer_in_numpy, spread
 from minrisk.networks.factors import Factor
-from minrisk.networks.plan import check_memory, marginal_schedules
-from minrisk.networks.schedule import SINGLE_CASES, Question, Schedule, schedule
+from minrisk.networks.plan import check_memory, passes_for
+from minrisk.networks.schedule import SINGLE_CASES, Question, Schedule
 from minrisk.networks.structure import Findings, Structure, floors
+
+_LARGEST_WEIGHT = 1e30  # That the kernel can multiply without fear of overflow.
+
+
+def ask(structure: Structure, findings: Findings, question: Question, max_memory: float) -> Answer:
+    """Plan, and run the plan."""
+    passes = passes_for(structure, findings, question, max_memory)
+    check_memory(max(steps.memory for steps in passes), max_memory)
+    return run(structure, findings, question, passes)
 
 
 def log_probability(structure: Structure, findings: Findings, max_memory: float) -> float:
-    steps = schedule(structure, findings, Question(in_logs=True))
-    return float(answer(structure, findings, steps, max_memory).log_mass[0])
+    return float(ask(structure, findings, Question(in_logs=True), max_memory).log_mass[0])
 
 
 def joint(structure: Structure, findings: Findings, variables: Sequence[int], max_memory: float) -> Floats:
     """P(variables | findings), with one axis for each variable."""
-    steps = schedule(structure, findings, Question(kept=tuple(variables)))
-    return _posteriors(structure, findings, steps, max_memory).reshape(structure.shape(variables))
+    log_mass, posteriors = ask(structure, findings, Question(kept=tuple(variables)), max_memory)
+    check_possible(structure, findings, log_mass[0])
+    return posteriors.reshape(structure.shape(variables))
 
 
-def marginals(structure: Structure, findings: Findings, max_memory: float) -> list[list[float]]:
-    """P(variable | findings) for each variable."""
-    found = {}
-    for steps in marginal_schedules(structure, findings, max_memory):
-        posteriors, start = _posteriors(structure, findings, steps, max_memory).tolist(), 0
-        for variable in steps.question.wanted or steps.question.kept:
-            found[variable] = posteriors[start : (start := start + len(structure.states[variable]))]
-    return [found[variable] for variable in range(structure.n)]
-
-
-def _posteriors(structure: Structure, findings: Findings, steps: Schedule, max_memory: float) -> Floats:
-    log_mass, posteriors = answer(structure, findings, steps, max_memory)
+def marginals(structure: Structure, findings: Findings, max_memory: float) -> Floats:
+    """P(variable | findings) of every variable, end to end."""
+    log_mass, posteriors = ask(structure, findings, Question(wanted=tuple(range(structure.n))), max_memory)
     check_possible(structure, findings, log_mass[0])
     return posteriors[:, 0]
 
@@ -49,11 +49,20 @@ def check_possible(structure: Structure, findings: Findings, log_mass: float) ->
         )
 
 
-def answer(structure: Structure, findings: Findings, steps: Schedule, max_memory: float) -> Answer:
-    check_memory(steps.memory, max_memory)
-    found = (
-        _answer_compiled(structure, findings, steps) if SINGLE_CASES.earned(numpy_seconds(steps)) else None
-    )
+def run(structure: Structure, findings: Findings, question: Question, passes: Sequence[Schedule]) -> Answer:
+    """The answer from one pass, or from several that each give some of the wanted marginals."""
+    answers = [_answer(structure, findings, steps) for steps in passes]
+    if len(passes) == 1:
+        return answers[0]
+    by_cell = np.empty((structure.table_starts[structure.n], 1))
+    for steps, found in zip(passes, answers, strict=True):
+        by_cell[structure.cells(steps.question.wanted or steps.question.kept)[0]] = found.posteriors
+    return Answer(answers[0].log_mass, by_cell[structure.cells(question.wanted)[0]])
+
+
+def _answer(structure: Structure, findings: Findings, steps: Schedule) -> Answer:
+    compiled = SINGLE_CASES.earned(numpy_seconds(steps))
+    found = _answer_compiled(structure, findings, steps) if compiled else None
     return found or answer_in_numpy(structure, findings, steps)
 
 
@@ -65,23 +74,16 @@ def _answer_compiled(structure: Structure, findings: Findings, steps: Schedule) 
     """None where the numbers lie too far apart for plain products."""
     from minrisk.kernels.contraction import eliminate
 
-    question, starts = steps.question, structure.table_starts
-    values, table_floors = structure.values, structure.floors
-    if findings.likelihoods:
-        values, table_floors = values.copy(), table_floors.copy()
-        for variable, weights in findings.likelihoods.items():
-            values[structure.span(variable)] = weights[:, 0]
-        table_floors[: structure.n] = floors(values[: starts[structure.n]], starts[: structure.n])
-        if values[: starts[structure.n]].max() > 1e30:
-            return None
-    derivatives = np.zeros(starts[max(question.wanted, default=-1) + 1])
-    network = structure.sizes, structure.family_starts, structure.family_members, starts, values, table_floors
+    if any(weights.max() > _LARGEST_WEIGHT for weights in findings.likelihoods.values()):
+        return None
+    question, (values, table_floors) = steps.question, _with_likelihoods(structure, findings)
+    derivatives = np.zeros(structure.table_starts[max(question.wanted, default=-1) + 1])
+    layout = structure.sizes, structure.family_starts, structure.family_members, structure.table_starts
     factors = steps.sources, steps.starts, steps.members, steps.pairs
-    last, log_scale = eliminate(*network, findings.codes, *factors, derivatives)
+    last, log_scale = eliminate(*layout, values, table_floors, findings.codes, *factors, derivatives)
     if math.isnan(log_scale):
         return None
     total = last.sum()
-    log_mass = np.array([log_scale + math.log(total) if total else -np.inf])
     if question.wanted:
         cells, lengths = structure.cells(question.wanted)
         beliefs = derivatives[cells] * values[cells]
@@ -89,6 +91,19 @@ def _answer_compiled(structure: Structure, findings: Findings, steps: Schedule) 
         posteriors = (beliefs / (sums if total else np.nan))[:, None]
     else:
         scope = tuple(steps.members[steps.starts[-2] :].tolist())
-        factor = Factor(scope, last.reshape(structure.shape(scope)) / (total or np.nan))
-        posteriors = spread(structure, findings, factor, question.kept, 0.0 if total else np.nan, rows=1)
+        factor = Factor(scope, last.reshape(structure.shape(scope)))
+        posteriors = spread(structure, findings, factor, question.kept, 0.0, rows=1) / (total or np.nan)
+    log_mass = np.array([log_scale + math.log(total) if total else -np.inf])
     return Answer(log_mass, log(posteriors) if question.in_logs else posteriors)
+
+
+def _with_likelihoods(structure: Structure, findings: Findings) -> tuple[Floats, Ints]:
+    """The network's values and floors, with the likelihoods written into the tables that stand for them."""
+    if not findings.likelihoods:
+        return structure.values, structure.floors
+    values, table_floors = structure.values.copy(), structure.floors.copy()
+    for variable, weights in findings.likelihoods.items():
+        values[structure.span(variable)] = weights[:, 0]
+    starts = structure.table_starts[: structure.n + 1]
+    table_floors[: structure.n] = floors(values[: starts[-1]], starts[:-1])
+    return values, table_floors

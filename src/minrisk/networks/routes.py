@@ -16,8 +16,8 @@ from minrisk.kernels.earning import Tally
 from minrisk.kernels.threads import in_parallel, thread_count
 from minrisk.networks.cases import Cases
 from minrisk.networks.elimination import Answer, answer_in_numpy
-from minrisk.networks.plan import PLANNING_WORK, checked_limit
-from minrisk.networks.queries import answer, numpy_seconds
+from minrisk.networks.plan import PLANNING_WORK, check_memory, checked_limit, passes_for
+from minrisk.networks.queries import numpy_seconds, run
 from minrisk.networks.schedule import Question, Schedule, schedule
 from minrisk.networks.structure import Structure
 
@@ -87,13 +87,14 @@ def _in_numpy(steps: Schedule, chunk: int, structure: Structure, cases: Cases) -
 def _row_by_row(question: Question, max_memory: float, structure: Structure, cases: Cases) -> Answer:
     found = _unanswered(structure, question, len(cases))
 
-    def answer_within(limit: float, row: int) -> bool:
+    def answer_within(share: float, row: int) -> bool:
         findings = cases.row(structure, row)
-        steps = schedule(structure, findings, question)
-        if fits := steps.memory <= limit or limit == max_memory:
-            log_mass, posteriors = answer(structure, findings, steps, max_memory)
+        passes = passes_for(structure, findings, question, max_memory)
+        check_memory(memory := max(steps.memory for steps in passes), max_memory)
+        if memory <= share:
+            log_mass, posteriors = run(structure, findings, question, passes)
             found.log_mass[row], found.posteriors[:, row] = log_mass[0], posteriors[:, 0]
-        return fits
+        return memory <= share
 
     # Threads share the memory. A row that needs more than its share waits, to run alone.
     done = in_parallel(partial(answer_within, max_memory / thread_count()), range(len(cases)))

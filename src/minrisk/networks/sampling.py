@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def sample_codes(structure: Structure, findings: Findings, n: int, random: np.ra
         steps = tracing_schedule(structure, findings, sorted(above))
         check_memory(steps.memory, MAX_MEMORY, "Give fewer findings.")
         factors, _ = forward(structure, findings, steps)
-        check_possible(structure, findings, factors[len(factors) - 1].table[0])
+        check_possible(structure, findings, factors[steps.last].table[0])
         for variable, product in conditionals(factors, steps, log_sum_exp):
             options = choices(product, variable, codes)
             codes[variable] = _draw(
@@ -135,7 +135,7 @@ def _weighted_samples(
     return codes, log_weights
 
 
-def _summary(weights: Floats, squares: Floats, effective: float, *, exact: bool) -> list[list]:  # type: ignore[type-arg]
+def _summary(weights: Floats, squares: Floats, effective: float, *, exact: bool) -> list[list[Any]]:
     """One variable's probabilities, standard errors and intervals."""
     p = weights / weights.sum()
     variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / weights.sum() ** 2

@@ -59,8 +59,13 @@ class Schedule:
     pairs: Ints  # (steps, 2)
     starts: Ints  # Factor i has the scope members[starts[i] : starts[i + 1]].
     members: Ints
-    entries: Floats  # Of each factor.
-    products: Floats  # The entries of each step's product.
+    work: float  # Multiplications.
+    largest: float  # The entries of the largest product.
+    stored: float  # The most entries held at once.
+
+    @property
+    def last(self) -> int:
+        return len(self.starts) - 2
 
     @cached_property
     def scopes(self) -> list[tuple[int, ...]]:
@@ -80,24 +85,6 @@ class Schedule:
         return wanted
 
     @property
-    def largest(self) -> float:
-        return float(self.products.max(initial=1))
-
-    @cached_property
-    def work(self) -> float:
-        """Multiplications. A backward pass takes two for each one forward."""
-        return float(self.products.sum()) * (3 if self.question.wanted else 1)
-
-    @cached_property
-    def stored(self) -> float:
-        """The most entries held at once."""
-        made = self.entries[len(self.sources) :]
-        if self.question.wanted or self.question.traced or not len(self.pairs):
-            return float(self.entries.sum()) * (2 if self.question.wanted else 1)
-        used = self.entries[self.pairs].sum(axis=1)
-        return float(self.entries[: len(self.sources)].sum() + (np.cumsum(made - used) + used).max())
-
-    @property
     def memory(self) -> float:
         """Bytes for one case, at worst: in logs, summing a product takes two more tables of its size."""
         return 8 * (self.stored + 3 * self.largest)
@@ -106,16 +93,23 @@ class Schedule:
 def schedule(structure: Structure, findings: Findings, question: Question, *, uses: float = 1) -> Schedule:
     """Prune, order and pair. The more the schedule will be used, the longer the search for a good one."""
     stages = np.zeros(structure.n, dtype=np.int64)
-    stages[list(question.traced)] = MAXIMISED
-    stages[list(question.kept)] = KEPT
+    for stage, variables in ((MAXIMISED, question.traced), (KEPT, question.kept)):
+        for variable in variables:
+            stages[variable] = stage
     sources, starts, members = _relevant(structure, findings, question, stages)
     order, total = _best_order(structure.sizes, starts, members, stages, uses)
     if total > HOPELESS:
-        endless = np.array([math.inf])
-        return Schedule(question, order, sources, np.empty((0, 2), int), starts, members, endless, endless)
+        return Schedule(question, order, sources, np.empty((0, 2), int), starts, members, total, total, total)
     compiled = SINGLE_CASES.earned(len(sources) * _PYTHON_SECONDS)
-    pairs, *factors = pair_up(structure.sizes, starts, members, stages, order, compiled=compiled)
-    return Schedule(question, order, sources, pairs.reshape(-1, 2), *factors)
+    pairs, starts, members, costs = pair_up(
+        structure.sizes, starts, members, stages, order, compiled=compiled
+    )
+    work, largest, total, stored = costs
+    if question.wanted:  # The way back takes two products for each, and a second table for each factor.
+        work, stored = 3 * work, 2 * total
+    elif question.traced:
+        stored = total
+    return Schedule(question, order, sources, pairs.reshape(-1, 2), starts, members, work, largest, stored)
 
 
 def _relevant(structure: Structure, findings: Findings, question: Question, stages: Ints) -> list[Ints]:

@@ -1,5 +1,6 @@
 """A network by numbers, as the engines see it, and the way from a user's labels to those numbers."""
 
+import contextlib
 import copy
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -139,14 +140,18 @@ class Structure:
         return code
 
     def findings(self, evidence: Evidence | None, likelihoods: Likelihoods | None = None) -> Findings:
-        codes, stated = self.nothing.codes.copy(), self.stated(evidence)
-        codes[list(stated)] = list(stated.values())
+        codes = self.nothing.codes.copy()
+        for variable, code in self.stated(evidence).items():
+            codes[variable] = code
         given = self._by_variable(likelihoods, "likelihoods", "{state: weight}")
         weights = {variable: self._weights(variable, given[variable])[:, None] for variable in given}
         return Findings(codes, weights)
 
     def stated(self, evidence: Evidence | None) -> dict[int, int]:
         """The code of each variable that the evidence observes."""
+        if type(evidence) is dict:
+            with contextlib.suppress(KeyError, TypeError):  # The quick way, where all is spelled exactly.
+                return {(v := self._numbers[name]): self._codes[v][label] for name, label in evidence.items()}
         given = self._by_variable(evidence, "evidence", "state")
         return {v: code for v, label in given.items() if (code := self.state(v, label)) >= 0}
 
