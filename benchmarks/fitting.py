@@ -40,7 +40,7 @@ def measure(covariance, x, y, form):
     seconds = best_time(ours, repeat=15)
     peer_seconds = best_time(lambda: peer.fit(table, y), warm=1, repeat=3)
     difference = np.abs(ours().posterior(table[:1000]) - peer.predict_proba(table[:1000])).max()
-    assert difference < 1e-3, f"the answers differ by {difference}"
+    assert difference < 1e-9, f"the answers differ by {difference}"
     rows, features = x.shape
     # Each row is read once with its label, and needs a product and a sum for each entry of one triangle.
     entries = features if covariance == "diagonal" else features * (features + 1) / 2

@@ -13,7 +13,6 @@ from minrisk.kernels.simd import LANES, item, load, prefetch, store
 
 _QUEUE = 48
 _TILE = 4
-_AHEAD = 64  # Rows between those being queued and those being fetched from memory.
 
 
 def grouped_sums(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> tuple[Floats, ...]:
@@ -54,7 +53,11 @@ def _accumulate(
     count, origin, sums, products = results
     queues, lengths, z = scratch
     groups, d = origin.shape
-    row = 0
+    tiles = 0
+    for i in range(0, d, _TILE):
+        tiles += -((i - d) // LANES)
+    # The rows that are fetched stay a little ahead of all that can be queued.
+    row, ahead = 0, cells.ctypes.data + 8 * steps[0] * (groups + 1) * _QUEUE
     while row < len(codes) + groups:
         row, group = _next_queue(codes, row, queues, lengths)
         queue = queues[group, : lengths[group]]
@@ -64,7 +67,8 @@ def _accumulate(
                 origin[group, j] = cells[queue[0] * steps[0] + j * steps[1]]
         _centre(cells, steps, queue, origin[group], z)
         count[group] += _add_sums(z, queue, weights, d, sums[group])
-        _add_products(z, len(queue), d, products[group], cells.ctypes.data + 8 * (row + _AHEAD) * steps[0])
+        _add_products(z, len(queue), d, products[group], ahead, 8 * steps[0] // tiles + 1)
+        ahead += 8 * steps[0] * len(queue)
 
 
 @stage
@@ -122,9 +126,8 @@ def _add_sums(z: Floats, rows: Ints, weights: Floats, d: int, sums: Floats) -> f
 
 
 @stage
-def _add_products(z: Floats, rows: int, d: int, products: Floats, ahead: int) -> None:
-    """Add the upper triangle of Σ z zᵀ, a tile at a time, and meanwhile fetch the memory from `ahead` on."""
-    stride = 24 * _TILE * LANES // (d + LANES)  # Bytes a step, to cover half as many rows again as these.
+def _add_products(z: Floats, rows: int, d: int, products: Floats, ahead: int, stride: int) -> None:
+    """Add the upper triangle of Σ z zᵀ, a tile at a time, while fetching the memory from `ahead` on."""
     for i in range(0, d, _TILE):
         for j in range(i, d, LANES):
             first, second = load(products, (i, j)), load(products, (i + 1, j))

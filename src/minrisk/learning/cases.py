@@ -12,6 +12,8 @@ from minrisk.labels import Label, Name
 from minrisk.learning.chunks import Chunk
 from minrisk.rows import Rows
 
+_HEAD = 1024  # Rows that usually show every label, and so spare a pass over the rest.
+
 
 @dataclass(frozen=True, eq=False)
 class Cases:
@@ -79,23 +81,17 @@ def read_cases(chunk: Chunk) -> tuple[Cases, int]:
     """The rows of a chunk that count, and how many were dropped for having no label."""
     rows, weights = chunk.rows, chunk.weights
     labels = _labels(chunk.labels, "the target")
-    counts = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
     unlabelled = 0
-    if not counts.all():
+    if labels.codes.min(initial=0) < 0 or (weights is not None and not weights.all()):
         unlabelled = int(np.count_nonzero(labels.codes < 0))
-        rows, labels, weights = (
-            rows.take(counts),
-            labels[counts],
-            None if weights is None else weights[counts],
-        )
-    if labels is chunk.labels or not counts.all() or labels.kind == "boolean":
-        labels = used(labels)
+        counts = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
+        rows, labels, weights = rows.take(counts), used(labels[counts]), None if weights is None else weights[counts]
 
     categories = {}
     all_numbers = rows.array is not None and rows.array.dtype != bool
     for name in rows.names:
         if name in chunk.layout.categorical or not (all_numbers or rows.kind(name) == "number"):
-            column = used(_labels(rows.column(name), f"column {name!r}"))
+            column = _labels(rows.column(name), f"column {name!r}")
             if column.values:  # A blank column shows no type, whatever its library says.
                 categories[name] = column
     numeric = tuple(name for name in rows.names if name not in categories)
@@ -129,7 +125,9 @@ def recoded(column: Coded, values: tuple[Label, ...]) -> Coded:
 def used(column: Coded) -> Coded:
     """The column without the values that no row has."""
     present = np.zeros(len(column.values) + 1, dtype=bool)
-    present[column.codes] = True
+    present[column.codes[:_HEAD]] = True
+    if not present[:-1].all():
+        present[column.codes] = True
     if present[:-1].all():
         return column
     kept = np.flatnonzero(present[:-1])
@@ -143,11 +141,17 @@ def _joined(first: Coded, second: Coded) -> Coded:
 
 
 def _labels(column: Column, where: str) -> Coded:
-    if not isinstance(column, Coded) and column.dtype.kind == "f" and np.isinf(column).any():
-        raise InputError(
-            f"There is an infinite value in {where}. Correct it, or mark it as missing with NaN."
-        )
-    return coded(column)
+    """The column as labels, with no value that none of its rows has."""
+    if isinstance(column, Coded):
+        return used(column)
+    if column.dtype.kind == "f" and np.isinf(column).any():
+        raise InputError(f"There is an infinite value in {where}. Correct it, or mark it as missing with NaN.")
+    if column.dtype == np.intp and len(column) > _HEAD:
+        # Where the first rows show all of 0, 1, … k and no row is outside them, the values are their own codes.
+        head = np.unique(column[:_HEAD])
+        if head[0] == 0 and column.view(np.uintp).max() == len(head) - 1:
+            return Coded(tuple(range(len(head))), column, "number")
+    return used(coded(column))
 
 
 def _matrix(rows: Rows, names: tuple[Name, ...]) -> Floats:

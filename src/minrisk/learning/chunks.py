@@ -14,8 +14,8 @@ from minrisk.labels import Matcher, Name, plain
 from minrisk.learning.options import MOST_COLUMNS, Options
 from minrisk.rows import Rows, as_rows
 
-_PIECE_CELLS = 2**22
-_PIECE_ROWS = 2**18
+_PIECE_CELLS = 4_000_000
+_PIECE_ROWS = 500_000
 _PIECES_AT_ONCE = 2
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.arrays import Floats, Ints, spans
 from minrisk.kernels.threads import in_parallel
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2_000_000
 _LARGE = 2**19  # Cells. Fewer are not worth loading the compiled kernel for.
 _WIDEST = 128  # Features. With more, BLAS is quicker than the kernel.
 
