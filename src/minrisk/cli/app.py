@@ -1,5 +1,7 @@
 """The `minrisk` command: finds the subcommand, and turns what goes wrong into a line and an exit status."""
 
+import gc
+import importlib
 import io
 import os
 import signal
@@ -9,10 +11,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from cyclopts import App, CycloptsError, Parameter
-
 from minrisk.display import printable
-from minrisk.errors import MinriskError, MinriskWarning
+from minrisk.errors import InputError, MinriskError, MinriskWarning
 
 # Each is the function of that name in the module of that name, imported only when it is run.
 COMMANDS = {
@@ -34,15 +34,17 @@ _SIGPIPE = 13
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. Without `argv` it is the process's own."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         with _plain_warnings(), _orderly_termination():
-            _app()(sys.argv[1:] if argv is None else list(argv))
+            if argv is None:
+                _load_quickly(sys.argv[1:])
+            _run(sys.argv[1:] if argv is None else argv)
             sys.stdout.flush()
-    except (MinriskError, CycloptsError) as error:
+    except MinriskError as error:
         _tell(str(error))
         return _REFUSED
     except BrokenPipeError:
@@ -57,7 +59,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _app() -> App:
+def _load_quickly(argv: Sequence[str]) -> None:
+    """Imports are most of a small job's time, and a third of theirs goes on searching for garbage in vain."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # Idle threads would spin on cores that we need.
+    if argv and argv[0] in COMMANDS:
+        gc.disable()
+        importlib.import_module(f"minrisk.cli.{argv[0]}")
+        gc.freeze()
+        gc.enable()
+
+
+def _run(argv: Sequence[str]) -> None:
+    from cyclopts import App, CycloptsError, Parameter
+
     app = App(
         name="minrisk",
         help="Bayesian decisions: the action of least expected loss for every row.",
@@ -71,7 +85,18 @@ def _app() -> App:
     for place, (name, summary) in enumerate(COMMANDS.items()):
         usage = _USAGES.get(name)
         app.command(f"minrisk.cli.{name}:{name}", name=name, help=summary, usage=usage, sort_key=place)
-    return app
+    try:
+        app(_with_stdin_spelled_out(argv))
+    except CycloptsError as error:
+        raise InputError(str(error)) from None
+
+
+def _with_stdin_spelled_out(argv: Sequence[str]) -> list[str]:
+    """Cyclopts takes a lone dash for an option."""
+    return [
+        "/dev/stdin" if word == "-" and before not in ("-o", "--output", "--missing") else word
+        for before, word in zip(["", *argv], argv, strict=False)
+    ]
 
 
 def _version() -> str:

@@ -16,7 +16,7 @@ from minrisk.arrays import Ints
 from minrisk.cli.deciders import Job, Probabilities, probabilities_in
 from minrisk.cli.inputs import as_model, check_output, conventions, load_loss, model_parts, opened
 from minrisk.cli.options import AS_FOUND, Reading, names, numbers_by_name
-from minrisk.cli.output import progress, show, tell
+from minrisk.cli.output import progress, show, streamed, tell
 from minrisk.cli.results import Totals, first_rows
 from minrisk.decision.loss import aligned
 from minrisk.display import Table
@@ -209,7 +209,7 @@ def _estimated(job: Job, parts: Sequence[Part], classes: Sequence[Label]) -> dic
     from minrisk.learning.prior_shift import most_likely_priors, tally
     from minrisk.learning.sources import Local
 
-    batches = ([part] for part in progress(parts, len(parts), "Estimating priors"))
+    batches = ([part] for part in progress(parts, "Estimating priors"))
     _, likelihoods = Local(batches).sift(lambda part: (0, job.likelihood(part)))
     start = np.full(len(classes), 1 / len(classes))
     priors = most_likely_priors(lambda p: likelihoods.reduce(partial(tally, priors=p)), start)
@@ -225,7 +225,7 @@ def _allotted(
     from minrisk.decision.capacity import allot, checked_capacity
 
     checked_capacity(capacity, job.loss.actions)
-    risks = [job.risks(part) for part in progress(parts, len(parts), "Weighing")]
+    risks = list(streamed(job.risks, parts, "Weighing"))
     ends = np.cumsum([len(some) for some in risks])
     chosen, slot_values = allot(np.concatenate(risks), job.loss.actions, capacity)
     return np.split(chosen, ends[:-1]), slot_values
@@ -234,8 +234,7 @@ def _allotted(
 def _decided(
     job: Job, parts: Sequence[Part], allotted: Sequence[Ints | None], prefix: str | None, totals: Totals
 ) -> Iterator[pl.DataFrame]:
-    for number, part in enumerate(progress(parts, len(parts), "Deciding")):
-        decided = job.run(part, number, allotted[number])
+    for decided in streamed(lambda n: job.run(parts[n], n, allotted[n]), range(len(parts)), "Deciding"):
         totals.add(decided)
         yield decided.frame(prefix)
     if totals.impossible:

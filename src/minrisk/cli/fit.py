@@ -9,10 +9,11 @@ from cyclopts import Parameter
 
 from minrisk.cli.inputs import check_output, model_parts, opened, training
 from minrisk.cli.options import AS_FOUND, USUAL_FIT, Fitting, Json, Reading, names
-from minrisk.cli.output import progress, show, show_json
+from minrisk.cli.output import show, show_json, streamed
 from minrisk.display import Table
 from minrisk.errors import InputError
 from minrisk.formats.files import load, save
+from minrisk.formats.tables.conversion import Part
 from minrisk.formats.tables.planning import find_column
 from minrisk.models.model import Model
 
@@ -73,7 +74,7 @@ def _fit_model(data: tuple[str, ...], target: str | None, fitting: Fitting, read
     with opened(data, reading, [target, *names(fitting.features)]) as tables:
         plan = training(tables, target, fitting, reading)
         if len(plan.parts) > 1:
-            chunks = (part.read()[1] for part in progress(plan.parts, len(plan.parts), "Fitting"))
+            chunks = (rows for _, rows in streamed(Part.read, plan.parts, "Fitting"))
             return fit_rows(chunks, plan.target, **plan.options)
         cells, rows = plan.parts[0].read()
         with cells.located():
@@ -99,10 +100,7 @@ def _fit_network(
         weights = fitting.weights and find_column(fitting.weights, tables[0], by_position=True)
         parts = model_parts(network, tables, reading, extra=[weights] if weights else [])
         # EM returns to every case, so they are all kept, as codes and not as text.
-        coded = [
-            part.read()[1].cast({pl.String: pl.Categorical})
-            for part in progress(parts, len(parts), "Reading")
-        ]
+        coded = [rows.cast({pl.String: pl.Categorical}) for _, rows in streamed(Part.read, parts, "Reading")]
     cases = pl.concat(coded, how="vertical_relaxed")
     options = {"smoothing": fitting.smoothing, "weights": weights, "seed": fitting.seed}
     return network.fit(cases, prior_weight=prior_weight, **options), len(cases)

@@ -137,7 +137,7 @@ def training(
         used,
         conventions(reading, first, categorical),
         labels=[target],
-        watch=lambda pieces: progress(pieces, len(pieces), "Surveying"),
+        watch=lambda pieces: progress(pieces, "Surveying"),
     )
     options = vars(fitting) | {
         "features": features or None,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from minrisk.errors import InputError, TooLargeError
 
 MAX_COLUMNS = 20_000
 # A piece is a run of whole rows of about this size. Memory grows with it, and not with the file.
-PIECE_BYTES = 16 << 20
+PIECE_BYTES = 8 << 20
 PADDING = " \t\r\n\x00\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -26,6 +26,19 @@ class Cells:
     lines: Sequence[int] | Ints  # Of each row.
     unit: str = "line"
     notes: tuple[str, ...] = ()  # What was skipped, for the user.
+
+    def column(self, name: str) -> pl.Series:
+        """A column under a harmless name, as Polars takes `*` and `^...$` for patterns."""
+        return self.frame.get_column(name).alias("cell")
+
+    def text(self, name: str) -> pl.Series:
+        try:
+            return self.column(name).cast(pl.String)
+        except pl.exceptions.PolarsError:
+            raise InputError(
+                f"{self.source}: column {name!r} holds {self.column(name).dtype}. "
+                "Give it one number or label a row."
+            ) from None
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.lines[row]}"
@@ -57,7 +70,7 @@ class TableFile:
     names: tuple[str, ...]
     pieces: tuple[Piece, ...]
     twins: Mapping[str, str] = field(default_factory=dict)  # New name -> the name that it repeated.
-    usual_mark: str | None = "."  # The decimal mark to assume if no number shows it; None if in doubt.
+    point: Literal["sure", "likely", "doubtful"] = "sure"  # That 1.234 has a decimal point, if nothing tells.
     pointed: frozenset[str] = frozenset()  # Columns in which we spelled some numbers ourselves.
     typed: bool = False  # Whether text is text because the file says so.
 

@@ -32,17 +32,19 @@ class Conversion:
 
     def apply(self, cells: Cells, cast: pl.Series | None = None) -> pl.Series:
         """The typed column. `cast` is the column as plain numbers, if that was done already."""
-        column = cells.frame[self.column]
         if self.kind == "unread":
-            return pl.Series(self.name, dtype=pl.Boolean).extend_constant(None, len(column))
+            return pl.Series(self.name, dtype=pl.Boolean).extend_constant(None, len(cells.lines))
+        column = cells.column(self.column)
         if self.kind in ("number", "whole"):
             return self._numbers(cells, column, cast).alias(self.name)
         if self.kind == "own" or (self.kind == "states" and column.dtype != pl.String and not self.stated):
             return column.alias(self.name)
-        text = as_text(column, cells)
+        text = cells.text(self.column)
         tidy = text.str.strip_chars(PADDING)
         absent = tidy.is_in([*self.guessed, *self.stated])
-        text = (text if self.kind == "states" else tidy.str.normalize("NFC")).set(absent, None)
+        text = (text.str.strip_chars("\x00") if self.kind == "states" else tidy.str.normalize("NFC")).set(
+            absent, None
+        )
         if self.kind == "boolean":
             text = text.str.to_lowercase() == "true"
         elif self.kind == "date":
@@ -55,7 +57,7 @@ class Conversion:
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             numbers = column.cast(pl.Float64)
         else:
-            column = as_text(column, cells)
+            column = cells.text(self.column)
             numbers = plain_numbers(column, self.mark) if cast is None else cast
             if numbers.null_count() > column.null_count():
                 numbers = self._styled_numbers(cells, column, numbers)
@@ -96,7 +98,7 @@ class Conversion:
         return numbers.scatter(rows, parsed)
 
     def _refusal(self, cells: Cells, row: int, fault: str) -> InputError:
-        return stray_cell(cells.place(row), self.column, str(cells.frame[self.column][row]), fault)
+        return stray_cell(cells.place(row), self.column, str(cells.column(self.column)[row]), fault)
 
 
 def stray_cell(place: str, column: str, cell: str, fault: str, more: str = "") -> InputError:
@@ -105,15 +107,6 @@ def stray_cell(place: str, column: str, cell: str, fault: str, more: str = "") -
         f"{place}: column {column!r} holds numbers, but {cell!r} {fault}. Correct it, or if it means not "
         f"observed, say --missing {f'{column}={cell}'!r}.{more}"
     )
-
-
-def as_text(column: pl.Series, cells: Cells) -> pl.Series:
-    try:
-        return column.cast(pl.String)
-    except pl.exceptions.PolarsError:
-        raise InputError(
-            f"{cells.source}: column {column.name!r} holds {column.dtype}. Give it one number or label a row."
-        ) from None
 
 
 @dataclass(frozen=True)
@@ -130,7 +123,7 @@ class Part:
             warn(note)
         schema = cells.frame.schema
         plain = [
-            cells.frame[rule.column].alias(str(at))
+            cells.column(rule.column).alias(str(at))
             for at, rule in enumerate(self.conversions)
             if rule.kind in ("number", "whole") and rule.mark == "." and schema[rule.column] == pl.String
         ]

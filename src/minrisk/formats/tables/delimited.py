@@ -5,6 +5,7 @@ import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_
 
 MAX_ROW_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
+_POINT: dict[str, Literal["sure", "likely", "doubtful"]] = {",": "sure", SPACES: "sure", ";": "doubtful"}
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ class TextPiece:
 def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> TableFile:
     """Find the separator, the header, the footer and the pieces of a UTF-8 file."""
     separator = find_separator(path)
-    usual_mark = None if separator == ";" else "."
+    point = _POINT.get(separator, "likely")
     spans = [] if separator == SPACES else list(_ranges(path, separator, source))
     if not spans or spans[-1].stop < path.stat().st_size:
         separator = requote(path, scratch, separator, source)
@@ -193,7 +195,7 @@ def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> Tabl
     spans[0] = replace(spans[0], start=spans[0].start + int(head.starts[first]), line=int(head.lines[first]))
 
     pieces = tuple(TextPiece(span, source, separator, header) for span in spans)
-    return TableFile(source, tuple(filter(None, header.names)), pieces, header.twins, usual_mark)
+    return TableFile(source, tuple(filter(None, header.names)), pieces, header.twins, point)
 
 
 def _ranges(path: Path, separator: str, source: str) -> Iterator[_Range]:

@@ -139,9 +139,11 @@ def decimal_mark(name: str, tallies: Mapping[str, Tally], shown: set[str], table
     if "unsure" in examples:
         place, cell = examples["unsure"]
         dotted = not any("," in text for text in (cell, *tallies[name].spellings))
-        if not (dotted and table.usual_mark and not shown):
+        if not (dotted and table.point != "doubtful" and not shown):
             raise InputError(
                 f"{place}: {cell!r} in column {name!r} could have a decimal mark or a thousands mark, and no "
                 "other number tells. Name the decimal mark with --decimal . or --decimal ,"
             )
+        if table.point == "likely":
+            warn(f"{place}: {cell!r} was read with a decimal point. If it marks thousands, say --decimal ,")
     return "."

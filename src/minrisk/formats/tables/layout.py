@@ -75,7 +75,7 @@ class _Columns:
         lower = [[c for c in cells[len(cells) // 2 :] if c not in NUMERIC_MARKERS] for cells in columns]
         self.numeric = [2 * sum(map(looks_numeric, cells)) >= max(len(cells), 1) for cells in lower]
         fills = sorted(sum(map(bool, cells)) for cells in distinct[len(distinct) // 2 :])
-        self.fill = fills[len(fills) // 2]
+        self.fill = fills[len(fills) // 2] if fills else 0
 
     def is_data(self, row: Row) -> bool:
         usual = sum(
@@ -94,6 +94,9 @@ class _Columns:
         )
 
     def is_units(self, row: Row) -> bool:
+        """Whether the row under the header holds units, or dashes where there are none."""
+        if len(row.filled) > 1 and not "".join(row.filled).strip("-="):
+            return True
         cells = [
             pair for pair in zip(row.cells, self.numeric, strict=False) if pair[0] not in NUMERIC_MARKERS
         ]
@@ -120,13 +123,18 @@ def find_header(
         notes.append(f"{source} seems to have no header, so its columns are called column_1, column_2, ...")
     elif columns.is_data(rows[at]) and not hints.headed and len(rows) > start:
         notes.append(f"{source}: {unit} {rows[at].line} was taken as the header, though it looks like data.")
-    if named and not hints.headed and len(rows) > start + 1 and columns.is_units(rows[start]):
+    if (
+        named
+        and len(rows) > start + 1
+        and not (hints.headed and rows[start].cells[0])
+        and columns.is_units(rows[start])
+    ):
         notes.append(f"{source}: the header is followed by units. {_skipped([rows[start]], unit)}")
         start += 1
 
     body = [row for row in rows[start:] if row.filled and not (row.is_comment and len(row.filled) == 1)]
     written = list(rows[at].cells) if named else [""] * len(rows[at].cells)
-    if named and _lacks_first_name(written, body):
+    if named and _lacks_first_name(written, body, hints):
         notes.append(f"{source}: the header is one name short, so the first column is called column_1.")
         written.insert(0, "")
     names, twins = _names(written, [*body, *below])
@@ -162,8 +170,7 @@ def _header_row(rows: Sequence[Row], columns: _Columns, hints: Hints) -> tuple[i
         elif (data_rows := data_rows + (len(rows[at].filled) >= columns.fill)) > 2:
             break
     if hints.headed and wordy:
-        widest = max(coverage(rows[at]) for at in wordy)
-        return next(at for at in wordy if coverage(rows[at]) == widest or at == wordy[-1]), True
+        return max(wordy, key=lambda at: (rank(at)[0] > 1, coverage(rows[at]), -at)), True
     best = max(wordy, key=rank, default=None)
     first = next((at for at in wide if not rows[at].is_comment), None)
     if first is None or (best is not None and not rows[best].is_comment):
@@ -177,7 +184,7 @@ def _header_row(rows: Sequence[Row], columns: _Columns, hints: Hints) -> tuple[i
     return first, False
 
 
-def _lacks_first_name(written: Sequence[str], body: Sequence[Row]) -> bool:
+def _lacks_first_name(written: Sequence[str], body: Sequence[Row], hints: Hints) -> bool:
     """R leaves the column of row names without a name."""
     longer = [row.cells for row in body if len(row.cells) == len(written) + 1]
     if 2 * len(longer) <= len(body) or not any(cells[-1] for cells in longer):
@@ -188,8 +195,8 @@ def _lacks_first_name(written: Sequence[str], body: Sequence[Row]) -> bool:
         for at in range(len(written))
     )
     first = [cells[0] for cells in longer]
-    if not any(map(looks_numeric, first)) and not split:
-        return True
+    if hints.headed and not any(map(looks_numeric, first)):
+        return {fold(name) for name in written} <= set(map(fold, hints.names))
     names_rows = len(set(first)) == len(first) > 1 or not any(map(looks_numeric, first))
     return names_rows and (not split or any("." in cell for cells in longer for cell in cells))
 

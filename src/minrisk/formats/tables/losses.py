@@ -12,12 +12,13 @@ from minrisk.errors import InputError, listing, warn
 from minrisk.formats.documents.base import at
 from minrisk.formats.files import load_with_loss
 from minrisk.formats.tables.layout import Hints
-from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
 from minrisk.formats.tables.small import SmallTable, read_small
 from minrisk.labels import Label, Matcher, distinct_labels, fold
 
 _ACTION = re.compile(r"(actions?|decisions?|decided?|choice|predict(ed|ion)(_?class)?)")
 _CLASS = re.compile(r"((true|actual|real)_?)?(class(es)?|states?)|truth|true|actual|outcome")
+_REMARKS = re.compile(r"(remark|note|comment|description)s?")
 _LONG_FORM = ("action", "class")
 _DOCUMENT = re.compile(r".*\.(toml|json)(\.gz)?", re.IGNORECASE | re.DOTALL)
 # Within a formula: a quoted name, a name, or a number, whose digits may have marks between them.
@@ -62,7 +63,12 @@ def _typed(action: str, classes: Sequence[Label] | None) -> Label:
 
 def _by_action(table: SmallTable, classes: Sequence[Label] | None) -> dict[str, dict[str, Any]]:
     """From action to class to cell."""
-    names = list(table.columns)
+    declared = Matcher(classes or ())
+    names = [
+        name
+        for name in table.columns
+        if not _REMARKS.fullmatch(fold(name)) or declared.find(name) is not None or _is_numbers(table, name)
+    ]
     if len(names) < 2 or not table.places:
         raise InputError(
             f"{table.source} is no loss table. It needs a header such as action,CLASS,CLASS and a row for "
@@ -72,7 +78,9 @@ def _by_action(table: SmallTable, classes: Sequence[Label] | None) -> dict[str, 
     if len(names) == 3 and set(sides.values()) == {*_LONG_FORM, None} and not _are(names[1:], classes):
         return _from_long_form(table, {side: name for name, side in sides.items()})
     corner = (
-        names[-1] if sides[names[-1]] and not sides[names[0]] and _is_numbers(table, names[0]) else names[0]
+        names[-1]
+        if sides[names[-1]] and not sides[names[0]] and not _is_numbers(table, names[-1])
+        else names[0]
     )
     top, down = [name for name in names if name != corner], table.labels(corner)
     if len(set(down)) < len(down):
@@ -85,7 +93,7 @@ def _by_action(table: SmallTable, classes: Sequence[Label] | None) -> dict[str, 
 
 
 def _is_numbers(table: SmallTable, name: str) -> bool:
-    return any(cell[-1:].isdigit() for cell in table.columns[name])
+    return all(map(looks_numeric, table.columns[name]))
 
 
 def _side(corner: str) -> str | None:

@@ -125,16 +125,17 @@ def prescribe(tables: Sequence[TableFile], needs: Needs, conventions: Convention
     first = tables[0]
     conventions = conventions.spelled_as_in(first)
     found = match_names(list(needs), first.names)
-    if lacking := [name for name in needs if name not in found]:
+    if lacking := [name for name in needs if name not in found and needs[name] != ()]:
         unused = [name for name in first.names if name not in found.values()]
         raise InputError(
             f"{first.source} has no column {listing(lacking)}; it has {listing(first.names, most=30)}."
             f"{hint(lacking[0], unused)} If a feature was not observed, add it as an empty column."
         )
-    refuse_twins(
-        first, [column for name, column in found.items() if needs[name] != () or column in first.twins]
-    )
-    rules = [conventions.conversion(found[name], _needed(found[name], name, needs[name])) for name in needs]
+    refuse_twins(first, [found[name] for name in found if needs[name] != () or found[name] in first.twins])
+    columns = {name: found.get(name, name) for name in needs}
+    rules = [
+        conventions.conversion(column, _needed(column, name, needs[name])) for name, column in columns.items()
+    ]
     numeric = [rule.column for rule in rules if rule.kind == "number"]
     return [
         part
@@ -166,23 +167,20 @@ def _needed(column: str, name: str, declared: Sequence[Label] | None) -> Convers
 
 def _evidence(table: TableFile, numeric: Sequence[str], conventions: Conventions) -> dict[str, Tally]:
     """Tallies of as much of a file as it takes to learn its decimal mark."""
-    if conventions.decimal or not numeric or (table.usual_mark and _is_plain(table, numeric)):
-        return {name: Tally() for name in numeric}
     tallies = {name: Tally() for name in table.names}
+    if conventions.decimal or not numeric or (table.point == "sure" and not _has_commas(table.pieces[0])):
+        return tallies
     for piece in table.pieces:
         _add(tallies, piece, conventions)
-        if file_marks(tallies) or (
-            table.usual_mark and not any("unsure" in tallies[n].examples for n in numeric)
-        ):
+        if file_marks(tallies):
             break
     return tallies
 
 
-def _is_plain(table: TableFile, numeric: Sequence[str]) -> bool:
-    """The usual case, told at little cost: no cell of the first piece has a decimal comma."""
-    frame = table.pieces[0].read().frame
-    text = [frame[name] for name in frame.columns if frame[name].dtype == pl.String]
-    return not any(column.str.contains(",", literal=True).any() for column in text)
+def _has_commas(piece: Piece) -> bool:
+    """Whether any cell has a comma between digits. Most files have none, and need no tallies."""
+    text = pl.selectors.string().str.contains(",[0-9]").any()
+    return any(column.item() for column in piece.read().frame.select(text))
 
 
 def _parts(

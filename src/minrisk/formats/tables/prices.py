@@ -11,7 +11,7 @@ from minrisk.decision.prices import Prices
 from minrisk.errors import InputError, listing
 from minrisk.formats.documents.base import at
 from minrisk.formats.tables.layout import Hints
-from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers
 from minrisk.formats.tables.small import SmallTable, read_small
 from minrisk.labels import fold
 
@@ -38,7 +38,7 @@ def read_prices(
     a column `cost` or `price`. Measurements that share a cost have a `group`, and a lower
     `cost_if_group_paid`. The options are those of `read_table`.
     """
-    hints = Hints(["test", "cost", "price", "group"], headed=True)
+    hints = Hints(["test", "cost", "price", "group"])
     table = read_small(path, hints, sheet=sheet, encoding=encoding, decimal=decimal)
     columns = _roles(table)
     names = table.labels(columns["name"])
@@ -72,7 +72,7 @@ def _roles(table: SmallTable) -> dict[str, str]:
     for role in ("name", "price") if len(names) == 2 else ("name",):
         if role not in found and others:
             found[role] = others.pop(0)
-    if not {"name", "price"} <= set(found) or looks_numeric(found["price"]):
+    if not {"name", "price"} <= set(found):
         raise InputError(
             f"{table.source} has the header {listing(names)}. Give it the columns test and cost."
         )

@@ -57,7 +57,8 @@ def read_table(
     with open_tables(path, Hints(expected), sheet=sheet, encoding=encoding) as tables:
         if model is None:
             return gathered(infer(tables, tables[0].names, conventions, finite=False))
-        return gathered(_parts_for(model, tables, conventions)).select(pl.selectors.by_name(tables[0].names))
+        frame = gathered(_parts_for(model, tables, conventions))
+        return pl.DataFrame([frame[name] for name in tables[0].names])
 
 
 def gathered(parts: Iterable[Part]) -> pl.DataFrame:

@@ -134,7 +134,7 @@ def _line_batches(path: Path, source: str) -> Iterator[_Batch]:
             yield [
                 (n, _record(_decode(line, place := f"{source}, line {n}"), place))
                 for line, n in zip(lines, numbers, strict=False)
-                if line.strip()
+                if line.strip() and not line.startswith(("#", "//", "```"))
             ]
 
 

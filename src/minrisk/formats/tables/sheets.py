@@ -51,7 +51,7 @@ def open_sheet(path: Path, source: str, sheet: str | int | None, hints: Hints) -
                 pointed.add(title)
     frame = pl.DataFrame(columns)
     piece = SheetPiece(Cells(frame, source, kept, "row"))
-    return TableFile(source, tuple(frame.columns), (piece,), header.twins, pointed=frozenset(pointed))
+    return TableFile(source, tuple(frame.columns), (piece,), header.twins, "likely", frozenset(pointed))
 
 
 def _whole(value: object) -> object:

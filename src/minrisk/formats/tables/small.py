@@ -8,7 +8,6 @@ import polars as pl
 
 from minrisk.errors import InputError, TooLargeError, warn
 from minrisk.formats.tables.cells import PADDING, Cells, TableFile
-from minrisk.formats.tables.conversion import as_text
 from minrisk.formats.tables.inference import decimal_mark
 from minrisk.formats.tables.layout import Hints
 from minrisk.formats.tables.planning import Conventions
@@ -76,12 +75,13 @@ def read_small(
     for name in table.twins.values():
         raise InputError(f"{table.source} has more than one column {name!r}. Keep one.")
     columns = {
-        column.name: as_text(column, cells)
+        name: cells.text(name)
         .fill_null("")
         .str.strip_chars(PADDING)
         .str.normalize("NFC")
+        .str.replace_all("\xa0", " ", literal=True)
         .to_list()
-        for column in cells.frame
+        for name in table.names
     }
     places = [cells.place(row) for row in range(cells.frame.height)]
     return SmallTable(columns, places, table, cells, Conventions(decimal).decimal)

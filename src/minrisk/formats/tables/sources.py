@@ -5,6 +5,7 @@ import gzip
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import zlib
@@ -103,7 +104,9 @@ def is_table_name(name: str) -> bool:
 
 def _expand(source: str) -> list[str]:
     path = Path(source)
-    if source == "-" or (os.path.lexists(path) and not path.is_dir()):
+    if source in ("-", "/dev/stdin"):
+        return ["-"]
+    if os.path.lexists(path) and not path.is_dir():
         return [source]
     if source and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         found = [
@@ -136,6 +139,8 @@ def _unpacked(name: str, source: str, scratch: Path) -> Path:
     """A regular, uncompressed file."""
     path = Path(name).absolute()
     if name == "-" or not path.is_file():
+        if hasattr(signal, "siginterrupt"):  # Under Polars' own handler, Ctrl-C would not end a wait.
+            signal.siginterrupt(signal.SIGINT, True)
         with (
             scratch.open("wb") as copy,
             nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as pipe,
@@ -168,6 +173,6 @@ def _open(
         if head.startswith(magic):
             raise InputError(f"{source} is compressed with {packing}. Unpack it, or use gzip.")
     path = as_utf8(path, scratch.with_suffix(".utf8"), source, encoding)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', _head(path)):
+    if re.match(rb'(\xef\xbb\xbf)?((#|//|```).*\n)*\s*(\[\s*)?\{\s*["}]', _head(path)):
         return open_json(path, scratch, source)
     return open_delimited(path, scratch.with_suffix(".regular"), source, hints)

@@ -45,7 +45,7 @@ class Tally:
         return not self.words and len(self.distinct_numbers) > FEW and len(marks) == 1 and not self.whole
 
     def add(self, cells: Cells, name: str, stated: Collection[str]) -> None:
-        column = cells.frame[name]
+        column = cells.column(name)
         if column.dtype != pl.String:
             self._add_typed(column)
             return
@@ -67,7 +67,7 @@ class Tally:
                 row = column.is_in(among.implode()).arg_true()[0]
                 self.examples[sign] = Example(cells.place(start + row), column[row])
 
-        counts = column.drop_nulls().rename("cell").value_counts(name="n")
+        counts = column.drop_nulls().value_counts(name="n")
         if len(self.spellings) < _MOST_SPELLINGS and len(counts) < _MOST_SPELLINGS:
             self.spellings.update(dict(counts.iter_rows()))
         text, n = counts.filter(~counts["cell"].is_in([*NUMERIC_MARKERS, *stated]))

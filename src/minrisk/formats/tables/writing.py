@@ -83,20 +83,48 @@ def write_csv(
     known to hold only numbers, listed in `numeric`, need not be searched for it.
     """
     for number, frame in enumerate(frames):
-        columns = [flat(column) for column in frame]
+        columns = _flattened(frame)
         header = pl.Series(frame.columns)
         if not raw:
-            columns = [column if column.name in numeric else _defused(column) for column in columns]
+            columns = [
+                c if name in numeric else _defused(c) for name, c in zip(frame.columns, columns, strict=True)
+            ]
             header = _defused(header)
-        # Through a buffer, so that a closed pipe or a full disk raises Python's own error.
-        buffer = io.BytesIO()
-        if number == 0:
-            header.to_frame().transpose().write_csv(buffer, separator=separator, include_header=False)
-        pl.DataFrame(columns).write_csv(buffer, separator=separator, include_header=False)
-        stream.write(buffer.getbuffer())
+        for rows in [header.to_frame().transpose()] * (number == 0) + [pl.DataFrame(columns)]:
+            with _Relay(stream) as relay:
+                rows.write_csv(relay, separator=separator, include_header=False, batch_size=4096)
 
 
-def flat(column: pl.Series) -> pl.Series:
+class _Relay:
+    """Passes Polars' bytes on, and raises a closed pipe or a full disk as the error that it was."""
+
+    def __init__(self, stream: BinaryIO | gzip.GzipFile) -> None:
+        self._stream = stream
+        self._error: OSError | None = None
+
+    def write(self, data: bytes) -> int:
+        try:
+            return self._stream.write(data)
+        except OSError as error:
+            self._error = error
+            raise
+
+    def flush(self) -> None:
+        pass
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._error is not None:
+            raise self._error from None
+
+
+def _flattened(frame: pl.DataFrame) -> list[pl.Series]:
+    return [_flat(column.alias(str(at))) for at, column in enumerate(frame)]
+
+
+def _flat(column: pl.Series) -> pl.Series:
     """A column that a cell of text can hold: lists, records, bytes and durations become text."""
     dtype = column.dtype
     if dtype.is_nested():
@@ -128,10 +156,8 @@ def _write_parquet(frames: Iterable[pl.DataFrame], draft: Path) -> None:
             frame.write_parquet(buffer, compression="lz4", statistics=False)
             Path(scratch, str(number)).write_bytes(buffer.getbuffer())
             scans.append(pl.scan_parquet(Path(scratch, str(number)), glob=False))
-        try:
-            pl.concat(scans, how="vertical_relaxed").sink_parquet(file, row_group_size=2**17)
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error).partition("\n")[0]) from None
+        with _Relay(file) as relay:
+            pl.concat(scans, how="vertical_relaxed").sink_parquet(relay, row_group_size=2**17)
 
 
 def _write_xlsx(frames: Iterable[pl.DataFrame], draft: Path) -> None:
@@ -166,7 +192,7 @@ def _sheet_rows(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[Any, ...]]:
                 "Write CSV or Parquet instead."
             )
         header = [tuple(frame.columns)] if number == 0 else []
-        yield from itertools.chain(header, pl.DataFrame([flat(column) for column in frame]).iter_rows())
+        yield from itertools.chain(header, pl.DataFrame(_flattened(frame)).iter_rows())
 
 
 def _as_number(value: Any) -> Any:
