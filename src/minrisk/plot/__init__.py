@@ -4,12 +4,14 @@ Each function takes an optional `ax`, and returns the axes that it drew on. Give
 pyplot nor Matplotlib's settings. A class's colour follows from its position among the model's classes.
 """
 
-from minrisk.plot.curves import chernoff, error_reject, risk_curve, roc
+from minrisk.plot.bars import measurements, reasons
+from minrisk.plot.curves import chernoff, risk_curve, roc
 from minrisk.plot.dot_text import dot
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
-from minrisk.plot.results import calibration, measurements, outcomes, reasons
+from minrisk.plot.rejection import error_reject
+from minrisk.plot.results import calibration, outcomes
 from minrisk.plot.shapes import surfaces, transform
 
 __all__ = [

@@ -62,7 +62,9 @@ def panel(ax: Axes) -> Floats:
 
 def room(ax: Axes) -> Floats:
     """About how wide and high the axes will be once the figure is laid out, in points."""
-    return np.maximum(panel(ax) - _MARGINS, 40.0)
+    ticks = max((width_of(tick.get_text(), SMALL) for tick in ax.get_yticklabels()), default=0)
+    wide = max(ticks - 28, 0) + height_of(ax.get_ylabel()) - height_of("") if ax.axison else 0
+    return np.maximum(panel(ax) - _MARGINS - [wide, 0], 40.0)
 
 
 def resize(ax: Axes, *, width: float | None = None, height: float | None = None) -> None:
@@ -73,9 +75,11 @@ def resize(ax: Axes, *, width: float | None = None, height: float | None = None)
 
 
 def name_axes(ax: Axes, x: object, y: object) -> None:
-    across, up = (wrapped(label, length) for label, length in zip((x, y), room(ax), strict=True))
-    ax.set_xlabel(across, **typed(across))
+    up = wrapped(y, room(ax)[1] - 15)
     ax.set_ylabel(up, **typed(up))
+    across = wrapped(x, room(ax)[0])
+    ax.set_xlabel(across, **typed(across))
+    resize(ax, height=panel(ax)[1] + height_of(across) - height_of(""))
 
 
 def name_ticks(axis: Axis, labels: Sequence[str], size: float = SMALL, **style: Any) -> None:
@@ -87,12 +91,17 @@ def name_columns(ax: Axes, labels: Sequence[object], pitch: float, size: float =
     """Name places on the x axis that are `pitch` points apart, on end if need be. Gives the height taken."""
     longest_word = max(width_of(word, size) for label in labels for word in [*str(label).split(), ""])
     texts = [wrapped(label, pitch - 4, size) for label in labels]
-    if longest_word <= pitch - 4 and max(text.count("\n") for text in texts) < 3:
+    if longest_word <= pitch - 4 and (pitch > 90 or max(text.count("\n") for text in texts) < 3):
         name_ticks(ax.xaxis, texts, size)
         return max(height_of(text, size) for text in texts)
     texts = [wrapped(label, 120 if pitch > 2.6 * size else 260, size) for label in labels]
     name_ticks(ax.xaxis, texts, size, rotation=90, ha="right", va="center", rotation_mode="anchor")
     return max(width_of(text, size) for text in texts)
+
+
+def fix_aspect(ax: Axes, aspect: float = 1.0) -> None:
+    # A layout engine misjudges the margins of axes that float in their space, so these keep to the corner.
+    ax.set_aspect(aspect, anchor="SW")
 
 
 def log_scale(ax: Axes) -> None:
@@ -104,6 +113,8 @@ def log_scale(ax: Axes) -> None:
 
 def caption(ax: Axes, text: str, colour: str = MUTED) -> None:
     """A line of small print above the axes."""
+    if not text:
+        return  # The caller may have set a title.
     text = wrapped(text, room(ax)[0], SMALL)
     ax.set_title(text, loc="left", **typed(text, SMALL, colour))
 
@@ -136,7 +147,7 @@ def legend(ax: Axes, entries: Sequence[Entry], *, drop: float = 0.0) -> None:
     """A legend under the axes, where it hides nothing. `drop` allows for tall tick labels, in points."""
     if not entries:
         return
-    sample, width = 3.7 * SMALL, room(ax)[0] + 20
+    sample, width = 3.7 * SMALL, room(ax)[0]
     texts = [wrapped(label, width / (1 + (len(entries) > 8)) - sample, SMALL) for _, label in entries]
     widths = np.array([width_of(text, SMALL) + sample for text in texts])
     fitting = (

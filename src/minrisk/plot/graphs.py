@@ -104,7 +104,7 @@ class _Box:
     @classmethod
     def of(cls, card: Card) -> "_Box":
         states = [wrapped(state, 110, _STATE) for state, _, _ in card.bars]
-        width = max((width_of(state, _STATE) + 4 + _BAR + _SHARE for state in states), default=30)
+        width = max((width_of(state, _STATE) * 1.05 + 5 + _BAR + _SHARE for state in states), default=30)
         title, remark = (
             wrapped(card.title, max(width, 130) / _BOLD, _TITLE),
             wrapped(card.remark, 130, _STATE),

@@ -101,10 +101,10 @@ def hyperplane(
     ends = _around(extent(plane.model, 3.2), found.point[None], reach=np.inf)
     ax = canvas.prepared(ax, TALL)
     ends = marks.frame(
-        ax, ends if limits is None else canvas.checked_limits(limits, (2, 2)), widen=not limits
+        ax, ends if limits is None else canvas.checked_limits(limits, (2, 2)), widen=limits is None
     )
     if ax.get_aspect() == "auto":  # The arrow can be at right angles only to a scale that stays put.
-        ax.set_aspect(float(np.divide(*(np.ptp(ends, axis=1) / canvas.room(ax)))))
+        canvas.fix_aspect(ax, float(np.divide(*(np.ptp(ends, axis=1) / canvas.room(ax)))))
     survey = _fill(ax, plane, costs, ends)
     crowding = marks.draw_classes(ax, classes, _radii(None, len(classes)), axes=False)
     first, second = (costs.matrix()[costs.actions.index(side)] for side in sides)

@@ -50,7 +50,7 @@ def laid_out(sizes: Floats, edges: Sequence[tuple[int, int]]) -> Layout:
 
 
 def _ordered(count: int, edges: Sequence[tuple[int, int]]) -> tuple[list[list[int]], list[list[int]]]:
-    """The vertices of each layer from left to right, and those of each edge. From `count` on they are bends."""
+    """The vertices of each layer from left to right, and of each edge. From `count` on they are bends."""
     from fast_sugiyama import from_edges
 
     layers: dict[int, list[int]] = {}
@@ -99,7 +99,7 @@ def _across(layers: Sequence[list[int]], widths: Floats, links: np.ndarray) -> F
 
 
 def _ports(ends: Sequence[tuple[int, float]], x: Floats, widths: Floats) -> Floats:
-    """Where each edge meets its node, given the node and the x that the edge heads for: fanned out in order."""
+    """Where each edge meets its node, from the node and the x that the edge heads for. They fan out."""
     ports = np.zeros(len(ends))
     for node, group in itertools.groupby(
         sorted(range(len(ends)), key=ends.__getitem__), lambda i: ends[i][0]

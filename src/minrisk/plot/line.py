@@ -27,6 +27,7 @@ from minrisk.plot.spread import (
     unseen,
     values_of,
 )
+from minrisk.rows import Rows
 
 _PLACES = 400
 
@@ -58,7 +59,9 @@ class Line:
             values, (cuts, chosen) = [], densities.intervals(rule)
             low, high = extent(seen, 3.7)[0] if ends is None else ends
             x = _places(seen, low, high, cuts)
-            log_likelihood = densities.log_likelihood(x)
+            log_likelihood = seen._plain_log_likelihood(Rows.of_array(x[:, None], seen.features))
+            finite = log_likelihood.max(axis=1) < 700  # A pole has no height to draw.
+            x, log_likelihood = x[finite], log_likelihood[finite]
         else:
             values, log_likelihood = _by_value(seen, name)
             x, chosen = np.arange(len(values), dtype=np.float64), rule.choose_from(log_likelihood)

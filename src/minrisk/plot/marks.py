@@ -24,16 +24,18 @@ def frame(ax: Axes, limits: Floats, *, widen: bool) -> Floats:
     """Set the limits (axes, ends), with one scale for both axes if their ranges are alike."""
     spans = np.ptp(limits, axis=1)
     if spans.max() <= _ALIKE * spans.min():
-        ax.set_aspect("equal")
-        if widen:
-            room = canvas.room(ax)
+        canvas.fix_aspect(ax)
+        room = canvas.room(ax)
+        if not widen:
+            canvas.resize(ax, height=canvas.panel(ax)[1] - room[1] + room[0] * min(spans[1] / spans[0], 1.2))
+        else:
             limits = limits.mean(axis=1, keepdims=True) + np.outer(room * (spans / room).max(), [-0.5, 0.5])
     ax.set(xlim=limits[0], ylim=limits[1])
     return limits
 
 
 def draw_classes(ax: Axes, classes: Sequence[Blend], radii: Sequence[float], *, axes: bool) -> Floats:
-    """Each Gaussian's mean, its ellipses at these Mahalanobis distances, and its axes. Gives the places used."""
+    """Each Gaussian's mean, ellipses at these Mahalanobis distances, and axes. Gives the places used."""
     used = [np.empty((0, 2))]
     for index, blend in enumerate(classes):
         for _, normal in blend:

@@ -30,7 +30,7 @@ from minrisk.rows import Rows, as_rows
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """A row's place is (its `features` − `origin`) @ `directions`, and `model` is the model of those places."""
+    """A row's place is (its `features` − `origin`) @ `directions`, and `model` is that of the places."""
 
     model: Model
     features: tuple[Name, ...]

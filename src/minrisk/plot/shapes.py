@@ -12,20 +12,21 @@ from numpy.typing import ArrayLike
 
 from minrisk.analysis.rates.normals import Normal
 from minrisk.analysis.rates.structure import priors_of
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, Ints
 from minrisk.densities.gaussian import Gaussian
 from minrisk.errors import InputError
 from minrisk.labels import Name
 from minrisk.models.model import Model
 from minrisk.plot import canvas, marks
-from minrisk.plot.lettering import SMALL, typed, wrapped
+from minrisk.plot.lettering import SMALL, height_of, typed, wrapped
 from minrisk.plot.palette import FAINT, class_colour, tint
 from minrisk.plot.plane import Plane
 from minrisk.plot.spread import Blend, blends, extent, moments, pooled_covariance
 from minrisk.probabilities import finite_array
 
-_POINTS = 300
+_POINTS = 160
 _FACETS = 64
+_HALVES = np.array([-0.5, 0.5])
 
 
 def transform(
@@ -59,15 +60,20 @@ def transform(
     a = Gaussian([0, 0], covariance=pooled).whitening() if matrix is None else _checked(matrix)
     classes = classes[:1] if alone else classes
     places, truth = _simulated(classes)
-    ax = canvas.prepared(ax, 3.5)
+    ax = canvas.prepared(ax, 3.0)
     ax.set_axis_off()
     images = [
         [(w, Normal(each.mean @ a, a.T @ each.covariance @ a)) for w, each in blend] for blend in classes
     ]
     after = "After whitening" if matrix is None else "After y = Aᵀx"
-    _panel(ax, 0.0, classes, places, truth, "Before", plane.labels)
-    _panel(ax, 0.58, images, places @ a, truth, after, ("y₁", "y₂"), same_scale=matrix is None)
-    canvas.legend(ax, [] if alone else marks.class_entries(plane.model.classes), drop=12)
+    panels = [canvas.prepared(ax.inset_axes((left, 0, 0.42, 1))) for left in (0, 0.58)]
+    _panel(panels[0], classes, places, truth, same_scale=False)
+    _panel(panels[1], images, places @ a, truth, same_scale=matrix is None)
+    for panel, title, labels in zip(panels, ("Before", after), (plane.labels, ("y₁", "y₂")), strict=True):
+        panel.set_title(title, **typed(title))
+        canvas.name_axes(panel, *labels)
+    drop = height_of(panels[0].get_xlabel()) - height_of("")
+    canvas.legend(ax, [] if alone else marks.class_entries(plane.model.classes), drop=drop)
     return ax
 
 
@@ -81,7 +87,7 @@ def _checked(matrix: ArrayLike) -> Floats:
     return a
 
 
-def _simulated(classes: Sequence[Blend]) -> tuple[Floats, Any]:
+def _simulated(classes: Sequence[Blend]) -> tuple[Floats, Ints]:
     rng, places, truth = np.random.default_rng(0), [], []
     for index, blend in enumerate(classes):
         for weight, normal in blend:
@@ -91,30 +97,15 @@ def _simulated(classes: Sequence[Blend]) -> tuple[Floats, Any]:
     return np.concatenate(places), np.array(truth)
 
 
-def _panel(
-    host: Axes,
-    left: float,
-    classes: Sequence[Blend],
-    places: Floats,
-    truth: Any,
-    title: str,
-    labels: tuple[str, str],
-    *,
-    same_scale: bool = False,
-) -> None:
-    ax = canvas.prepared(host.inset_axes((left, 0, 0.42, 1)))
-    few = sum(map(len, classes)) <= 4
+def _panel(ax: Axes, classes: Sequence[Blend], places: Floats, truth: Ints, *, same_scale: bool) -> None:
+    few, spans = sum(map(len, classes)) <= 4, np.ptp(places, axis=0)
+    same_scale = same_scale or spans.max() < 3 * spans.min()  # On two scales, the axes would look askew.
     marks.draw_rows(ax, places, truth)
-    used = np.r_[marks.draw_classes(ax, classes, [1, 2] if few else [1], axes=few), places]
+    used = np.r_[marks.draw_classes(ax, classes, [1, 2] if few else [1], axes=few and same_scale), places]
     centre, spans = (used.min(axis=0) + used.max(axis=0)) / 2, 1.1 * np.ptp(used, axis=0)
-    if same_scale or spans.max() < 3 * spans.min():
-        spans[:] = spans.max()
-    ax.set_box_aspect(1)
-    ax.set(
-        xlim=centre[0] + spans[0] * np.array([-0.5, 0.5]), ylim=centre[1] + spans[1] * np.array([-0.5, 0.5])
-    )
-    ax.set_title(title, **typed(title))
-    canvas.name_axes(ax, *labels)
+    spans = np.full(2, spans.max()) if same_scale else spans
+    ax.set(xlim=centre[0] + spans[0] * _HALVES, ylim=centre[1] + spans[1] * _HALVES)
+    canvas.fix_aspect(ax, spans[0] / spans[1])
 
 
 def surfaces(
@@ -141,7 +132,7 @@ def surfaces(
         space = host.inset_axes((0, 0.03, 1, 0.97), projection="3d")
     colours = np.array([to_rgb(class_colour(index)) for index in range(len(model.classes))])[winner]
     strength = 0.2 + 0.6 * np.sqrt(height[:-1, :-1, None] / (height.max() or 1))
-    # One surface, of the highest density, because Matplotlib cannot draw two that cut through each other.
+    # Only the highest density is drawn, because Matplotlib cannot draw surfaces that cut each other.
     faces = 1 - strength * (1 - colours)
     hills = space.plot_surface(x, y, height, facecolors=faces, rstride=1, cstride=1, shade=False, lw=0.25)
     hills.set(edgecolor=(0.2, 0.2, 0.2, 0.3), gid="surface", rasterized=True)
@@ -154,12 +145,13 @@ def surfaces(
 
 def _dress(space: Any, labels: Sequence[str]) -> None:
     space.view_init(elev=26, azim=-68)
-    space.set_box_aspect((1, 1, 0.5), zoom=1.02)
+    space.set_box_aspect((1, 1, 0.5), zoom=1.08)
     space.patch.set_alpha(0)
+    space.grid(False)
     space.tick_params(labelsize=SMALL - 1, pad=1)
     for axis, label in zip((space.xaxis, space.yaxis, space.zaxis), labels, strict=True):
         text = wrapped(label, 150, SMALL)
         axis.set_label_text(text, **typed(text, SMALL))
+        axis.labelpad = height_of(text, SMALL) / 2
         axis.set_major_locator(MaxNLocator(4))
-        axis.set_pane_color("white")
-        axis.set_tick_params(grid_color=FAINT)
+        axis.pane.set(facecolor="white", edgecolor=FAINT, alpha=1)

@@ -152,7 +152,7 @@ def discriminating_plane(classes: Sequence[Normal], priors: Floats) -> Floats:
     do, the other is the direction in which the covariances differ most.
     """
     means = np.array([normal.mean for normal in classes])
-    whiten = Normal(priors @ means, pooled_covariance(classes, priors)).whitener()
+    whiten = Normal(priors @ means, pooled_covariance(classes, priors)).whitener
     gaps = (means - priors @ means) @ whiten.T
     strengths, axes = np.linalg.eigh(gaps.T * priors @ gaps)
     kept = min(np.count_nonzero(strengths > 1e-9 * max(strengths[-1], 1e-9)), 2)

@@ -1,0 +1,111 @@
+"""The trade between errors and rejections."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from minrisk.analysis.rates.methods import Method, best_method
+from minrisk.analysis.rates.points import Points
+from minrisk.analysis.rates.structure import priors_of, uncalibrated
+from minrisk.arrays import Flags, Floats, log
+from minrisk.decision.loss import Loss, aligned
+from minrisk.decision.risks import conditional_risk, least
+from minrisk.errors import InputError
+from minrisk.models.base import BaseModel, normalised
+from minrisk.models.rules import BayesRule
+from minrisk.plot import canvas
+from minrisk.plot.lettering import number, percent
+from minrisk.plot.palette import NEUTRAL, hedges, mistakes
+from minrisk.plot.plane import true_classes
+from minrisk.plot.spread import require
+
+_STEPS = 36
+
+
+def error_reject(
+    model: BaseModel,
+    loss: Loss | None = None,
+    *,
+    rows: Any = None,
+    target: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The share of rows decided wrongly against the share rejected, as rejecting gets cheaper.
+
+    Parameters
+    ----------
+    loss
+        Zero-one if left out. If it has a reject action, the rule's own point is marked.
+    rows, target
+        Labelled rows, on which the curve is measured. Without them it follows from the model's densities.
+    """
+    require(model, BaseModel, "a Model, or network.model(variable)")
+    if (rows is None) != (target is None):
+        raise InputError("A measured curve needs both `rows` and `target`. Pass both, or neither.")
+    matrix = aligned(loss, model.classes).matrix()
+    if rows is None:
+        method = best_method(uncalibrated(model), 0, 2**16)
+        curve, own = _expected_trade(method, priors_of(model), matrix)
+        note = f"From the model's densities, by {method.name}"
+    else:
+        posterior, truth = model.posterior(rows), true_classes(rows, target, model.classes)
+        usable = (truth >= 0) & ~np.isnan(posterior).any(axis=1)
+        if not usable.any():
+            raise InputError("No row has a class that the model knows. Check `target`.")
+        mass = np.eye(len(model.classes))[truth[usable]] / usable.sum()
+        (curve, own), note = _ranked_trade(posterior[usable], mass, matrix), f"Measured on {len(mass):,} rows"
+    ax = canvas.prepared(ax)
+    ax.plot(*curve.T, color=NEUTRAL, lw=2.2, clip_on=False, zorder=3, gid="trade")
+    ax.set(xlim=(0, 1), ylim=(0, 1.1 * max(curve[:, 1].max(), own[1]) or 1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(lambda share, _: f"{number(100 * share)}%")
+    canvas.name_axes(ax, "rows rejected", "rows decided wrongly")
+    canvas.caption(ax, note)
+    label = f"Bayes rule: {percent(own[0])} rejected, {percent(own[1])} wrong"
+    canvas.legend(ax, [(canvas.spot(ax, own[0], own[1], "operating"), label)])
+    return ax
+
+
+def _expected_trade(method: Method, priors: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """Points (rejected, wrong) along the curve, and the point of the whole loss."""
+    if isinstance(method, Points):
+        mass = np.exp(np.concatenate([batch.log_mass for batch in method.batches]))
+        mass *= priors / np.maximum(mass.sum(axis=0), 1e-300)
+        possible = mass.any(axis=1)
+        posterior = normalised(
+            np.concatenate([batch.log_likelihood for batch in method.batches]) + log(priors)
+        )
+        return _ranked_trade(posterior[possible], mass[possible], matrix)
+    firm = matrix[~hedges(matrix)]
+
+    def point(costs: Floats, wrong: Flags, rejecting: Any) -> Floats:
+        joint = np.exp(method.rates(BayesRule(costs, log(priors))).log[: len(costs)]) * priors
+        return np.array([joint[rejecting].sum(), joint[: len(wrong)][wrong].sum()])
+
+    def at(cost: float) -> Floats:
+        return np.r_[point(np.r_[firm, [np.full(len(priors), cost)]], mistakes(firm), -1), cost]
+
+    finite = firm[np.isfinite(firm)]
+    curve = [np.r_[point(firm, mistakes(firm), []), finite.max()], np.array([1, 0, finite.min()])]
+    for _ in range(_STEPS):  # Halve the range of costs behind the longest stretch of the curve.
+        steps = np.diff(curve, axis=0)
+        lengths = np.hypot(steps[:, 0], steps[:, 1] / (curve[0][1] or 1))
+        longest = int(np.argmax(lengths * (steps[:, 2] < -1e-4 * np.ptp(finite))))
+        curve.insert(longest + 1, at(curve[longest][2] + steps[longest, 2] / 2))
+    return np.array(curve)[:, :2], point(matrix, mistakes(matrix), hedges(matrix))
+
+
+def _ranked_trade(posterior: Floats, mass: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """The same for rows that have this mass in each class. The riskiest are rejected first."""
+    risks, firm, shares = conditional_risk(posterior, matrix), ~hedges(matrix), mass.sum(axis=1)
+    wrong = (mistakes(matrix)[firm][least(risks[:, firm])] * mass).sum(axis=1)
+    level = np.unique(-risks[:, firm].min(axis=1), return_inverse=True)[1]
+    rejected, spared = (np.r_[0, np.cumsum(np.bincount(level, each))] for each in (shares, wrong))
+    shown = np.unique(
+        np.r_[rejected.searchsorted(np.linspace(0, 1, 400, endpoint=False) ** 2), level.max() + 1]
+    )
+    chosen = least(risks)
+    own = np.array([shares[~firm[chosen]].sum(), mass[mistakes(matrix)[chosen]].sum()])
+    return np.c_[rejected, spared[-1] - spared][shown], own
