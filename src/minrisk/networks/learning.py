@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,49 +39,81 @@ class Settings:
                 raise InputError(f"{name} is {value!r}. Give a finite number, 0 or more.")
 
 
-def weighted_cases(structure: Structure, data: Any, weights: Any) -> tuple[Cases, Floats]:
-    """The cases of positive weight, and their weights, given as numbers or as the name of a column."""
-    column: Name = weights if isinstance(weights, str) else "weights"
-    rows = find_columns(structure, data, [column] if isinstance(weights, str) else [])
-    cases = coded_cases(structure, rows, structure.names)
-    if weights is None:
-        amounts = np.ones(len(rows))
-    else:
-        amounts = (rows if isinstance(weights, str) else as_rows({column: weights})).numbers(column)
-    if len(amounts) != len(rows) or not (amounts >= 0).all():
-        raise InputError(f"The weights must be {len(rows)} numbers, one for each case, and 0 or more.")
-    if not amounts.any() or not cases.variables:
-        raise InputError(
-            f"No case has a finding to learn from. Give columns among {listing(structure.names)}."
-        )
-    return (cases, amounts) if amounts.all() else (cases.take(amounts > 0), amounts[amounts > 0])
+@dataclass(eq=False)
+class Batch:
+    """Cases of positive weight, and their weights. What is asked of batches adds up over them."""
+
+    cases: Cases
+    weights: Floats
+    route: Route | None = None  # Chosen in the first pass of EM.
+
+    @classmethod
+    def read(cls, structure: Structure, data: Any, weights: Any) -> "Batch":
+        """From a table, with the weights given as numbers or as the name of a column."""
+        column: Name = weights if isinstance(weights, str) else "weights"
+        rows = find_columns(structure, data, [column] if isinstance(weights, str) else [])
+        cases = coded_cases(structure, rows, structure.names)
+        if weights is None:
+            amounts = np.ones(len(rows))
+        else:
+            amounts = (rows if isinstance(weights, str) else as_rows({column: weights})).numbers(column)
+        if len(amounts) != len(rows) or not (amounts >= 0).all():
+            raise InputError(f"The weights must be {len(rows)} numbers, one for each case, and 0 or more.")
+        return cls(cases, amounts) if amounts.all() else cls(cases.take(amounts > 0), amounts[amounts > 0])
+
+
+@dataclass(frozen=True)
+class Batches:
+    """All the cases, wherever they are: `total(work)` is the sum of `work` over their batches."""
+
+    total: Callable[[Callable[[Batch], Floats]], Floats]
+
+    @classmethod
+    def read(cls, structure: Structure, data: Any, weights: Any) -> "Batches":
+        if isinstance(data, Batches):
+            return data
+        batch = Batch.read(structure, data, weights)
+        return cls(lambda work: work(batch))
 
 
 def learned(
-    structure: Structure, cases: Cases, weights: Floats, settings: Settings, random: np.random.Generator
+    structure: Structure, batches: Batches, settings: Settings, random: np.random.Generator
 ) -> Structure:
     """The tables that make the cases, together with the prior's imagined ones, most likely."""
-    informed = ancestors(structure.parents, cases.variables)
-    seen = {*cases.variables, *structure.nothing.observed}
+    *findings, count, weight = batches.total(partial(_census, structure.n))
+    observed = np.flatnonzero(findings).tolist()
+    if not observed:
+        raise InputError(
+            f"No case has a finding to learn from. Give columns among {listing(structure.names)}."
+        )
+    informed = ancestors(structure.parents, observed)
+    seen = {*observed, *structure.nothing.observed}
     if silent := [name for v, name in enumerate(structure.names) if v not in informed and v not in seen]:
         warn(f"The cases say nothing of {listing(silent)}, or of anything below, so those tables are kept.")
     tables = [structure.n + variable for variable in sorted(informed)]
     cells, _ = structure.cells(tables)
     imagined = settings.smoothing + settings.prior_weight * structure.values[cells]
-    if informed <= seen and cases.codes.min() >= 0:
-        return _maximised(structure, tables, _counts(structure, tables, cases, weights) + imagined)
+    if informed <= seen and sum(findings) == count * len(observed):
+        return _maximised(structure, tables, batches.total(partial(_counts, structure, tables)) + imagined)
     start = _asymmetric(structure, tables, sorted(informed - seen), random)
-    return _em(start, tables, cases, weights, imagined, settings)
+    return _em(start, tables, batches, weight, imagined, settings)
 
 
-def _counts(structure: Structure, tables: Sequence[int], cases: Cases, weights: Floats) -> Floats:
-    columns = dict(zip(cases.variables, cases.codes, strict=True))
+def _census(variables: int, batch: Batch) -> Floats:
+    """How many cases observe each variable; then the number of cases, and their weight."""
+    findings = np.zeros(variables)
+    findings[list(batch.cases.variables)] = [np.count_nonzero(codes >= 0) for codes in batch.cases.codes]
+    return np.append(findings, [len(batch.cases), batch.weights.sum()])
+
+
+def _counts(structure: Structure, tables: Sequence[int], batch: Batch) -> Floats:
+    columns = dict(zip(batch.cases.variables, batch.cases.codes, strict=True))
     counts = []
     for table in tables:
-        cell = np.zeros(len(cases), dtype=np.intp)
+        cell = np.zeros(len(batch.cases), dtype=np.intp)
         for variable in structure.families[table]:
             cell = cell * structure.sizes[variable] + columns.get(variable, 0)
-        counts.append(np.bincount(cell, weights, structure.factor(table).table.size))
+        counts.append(np.bincount(cell, batch.weights, structure.factor(table).table.size))
     return np.concatenate(counts)
 
 
@@ -98,26 +131,28 @@ def _maximised(structure: Structure, tables: Sequence[int], counts: Floats) -> S
 def _em(
     structure: Structure,
     tables: list[int],
-    cases: Cases,
-    weights: Floats,
+    batches: Batches,
+    weight: float,
     imagined: Floats,
     settings: Settings,
 ) -> Structure:
     cells, _ = structure.cells(tables)
     blended = _maximised(structure, tables, structure.values[cells] + _BLEND)
-    # The route is made for tables without zeros, since smoothing may fill them in.
-    question = Question(wanted=tuple(tables))
-    route = choose_route(blended, cases, question, settings.max_memory, passes=min(settings.max_passes, 20))
+
+    def expected(current: Structure) -> tuple[Floats, float]:
+        sums = batches.total(partial(_expected_counts, blended, tables, settings, current))
+        return sums[:-1], float(sums[-1])
+
     previous = -math.inf
     for _ in range(settings.max_passes):
-        counts, log_likelihood = _expected_counts(route, structure, cases, weights, len(cells))
+        counts, log_likelihood = expected(structure)
         if log_likelihood == -math.inf:
             warn("Some cases are impossible under the present tables, so EM starts from them without zeros.")
             structure = blended
-            counts, log_likelihood = _expected_counts(route, structure, cases, weights, len(cells))
+            counts, log_likelihood = expected(structure)
         objective = log_likelihood + imagined[imagined > 0] @ log(structure.values[cells][imagined > 0])
         structure = _maximised(structure, tables, counts + imagined)
-        if objective > -math.inf and objective - previous <= settings.tolerance * weights.sum():
+        if objective > -math.inf and objective - previous <= settings.tolerance * weight:
             return structure
         previous = objective
     warn(f"EM stopped at max_passes={settings.max_passes}, before it had settled. Allow it more passes.")
@@ -125,16 +160,20 @@ def _em(
 
 
 def _expected_counts(
-    route: Route, structure: Structure, cases: Cases, weights: Floats, entries: int
-) -> tuple[Floats, float]:
-    """The E step: the expected count of each entry, and the log-likelihood of the cases."""
-    counts, log_likelihood = np.zeros(entries), 0.0
-    for span in spans(len(cases), max(_CHUNK_ENTRIES // entries, 64)):
-        log_mass, posteriors = route(structure, cases.take(span))
+    blended: Structure, tables: list[int], settings: Settings, structure: Structure, batch: Batch
+) -> Floats:
+    """The E step: the expected count of each entry, and last the log-likelihood of the cases."""
+    if batch.route is None:  # It is made for tables without zeros, since smoothing may fill them in.
+        question, passes = Question(wanted=tuple(tables)), min(settings.max_passes, 20)
+        batch.route = choose_route(blended, batch.cases, question, settings.max_memory, passes=passes)
+    entries = sum(structure.factor(table).table.size for table in tables)
+    sums = np.zeros(entries + 1)
+    for span in spans(len(batch.cases), max(_CHUNK_ENTRIES // entries, 64)):
+        log_mass, posteriors = batch.route(structure, batch.cases.take(span))
         # Not BLAS, whose threads would spin while the kernel's want the cores.
-        counts += np.einsum("er,r->e", posteriors, weights[span])
-        log_likelihood += float((log_mass * weights[span]).sum())
-    return counts, log_likelihood
+        sums[:-1] += np.einsum("er,r->e", posteriors, batch.weights[span])
+        sums[-1] += (log_mass * batch.weights[span]).sum()
+    return sums
 
 
 def _asymmetric(

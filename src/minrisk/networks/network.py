@@ -250,8 +250,8 @@ class Network(Displayed):
         settings = learning.Settings(
             imagined, prior_weight, _count(max_passes, "max_passes"), tolerance, max_memory
         )
-        observed, amounts = learning.weighted_cases(self._structure, cases, weights)
-        found = learning.learned(self._structure, observed, amounts, settings, np.random.default_rng(seed))
+        batches = learning.Batches.read(self._structure, cases, weights)
+        found = learning.learned(self._structure, batches, settings, np.random.default_rng(seed))
         nodes = {
             name: replace(node, table=found.factor(table).table)
             for table, (name, node) in enumerate(self.nodes.items(), found.n)
