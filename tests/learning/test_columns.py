@@ -204,7 +204,7 @@ def test_limits_are_stated():
         fit(np.zeros(2001), np.arange(2001))
     with pytest.raises(mr.TooLargeError, match="limit is 20,000"):
         fit(np.zeros((2, 20_001)), [0, 1])
-    with pytest.raises(mr.TooLargeError, match="8,000 numeric columns in 2 classes"):
+    with pytest.raises(mr.TooLargeError, match="2 covariances of 8,000 numeric columns"):
         fit(np.zeros((2, 8000)), [0, 1])
     with pytest.raises(mr.TooLargeError, match="more than 100,000 categories"):
         fit(np.arange(100_001), np.arange(100_001) % 2, categorical=0)

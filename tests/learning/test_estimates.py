@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
@@ -120,6 +120,20 @@ def test_diagonal_with_holes_uses_every_observed_value(unbiased):
     np.testing.assert_allclose(found.covariance.diagonal(), np.nanvar(x[y == 1], axis=0, ddof=unbiased))
 
 
+def test_spherical_with_holes_pools_every_observed_value():
+    x, y = blobs(holes=0.4)
+    centred = x - np.array([np.nanmean(x[y == k], axis=0) for k in range(3)])[y]
+    found = mr.fit(x, y, covariance="spherical").densities[0]
+    np.testing.assert_allclose(found.covariance, np.nanmean(centred**2) * np.eye(3))
+
+
+def test_diagonal_needs_no_matrices_however_wide():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(15, 8000)), np.arange(15) % 3
+    found = mr.fit(x, y, covariance="diagonal").log_likelihood(x[:2])[:, 1]
+    np.testing.assert_allclose(found, norm(x[y == 1].mean(0), x[y == 1].std(0)).logpdf(x[:2]).sum(1))
+
+
 @pytest.mark.parametrize("covariance", STRUCTURES)
 def test_a_class_that_never_shows_a_column_takes_that_of_all_rows(covariance):
     x, y = blobs()
@@ -130,12 +144,14 @@ def test_a_class_that_never_shows_a_column_takes_that_of_all_rows(covariance):
 
 
 @pytest.mark.parametrize("holes", [0, 0.2, 0.8])
-def test_stacked_gaussians_score_as_single_ones_do(holes):
+@pytest.mark.parametrize("correlated", [True, False])
+def test_stacked_gaussians_score_as_single_ones_do(holes, correlated):
     x, _ = blobs(50, features=12, holes=holes)
     rng = np.random.default_rng(1)
     factors, means = rng.normal(size=(2, 12, 20)), rng.normal(size=(2, 12))
-    found = Components(np.arange(2), np.ones(2), means, factors @ factors.mT).log_likelihood(x)
-    a, b = (mr.Gaussian(m, covariance=f @ f.T).log_density(x) for m, f in zip(means, factors, strict=True))
+    spreads = factors @ factors.mT if correlated else (factors**2).sum(axis=2)
+    found = Components(np.arange(2), np.ones(2), means, spreads).log_likelihood(x)
+    a, b = (mr.Gaussian(m, covariance=s).log_density(x) for m, s in zip(means, spreads, strict=True))
     np.testing.assert_allclose(found[:, 0] - found[:, 1], a - b, atol=1e-10)
 
 

@@ -85,7 +85,11 @@ def read_cases(chunk: Chunk) -> tuple[Cases, int]:
     if labels.codes.min(initial=0) < 0 or (weights is not None and not weights.all()):
         unlabelled = int(np.count_nonzero(labels.codes < 0))
         counts = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
-        rows, labels, weights = rows.take(counts), used(labels[counts]), None if weights is None else weights[counts]
+        rows, labels, weights = (
+            rows.take(counts),
+            used(labels[counts]),
+            None if weights is None else weights[counts],
+        )
 
     categories = {}
     all_numbers = rows.array is not None and rows.array.dtype != bool
@@ -145,9 +149,11 @@ def _labels(column: Column, where: str) -> Coded:
     if isinstance(column, Coded):
         return used(column)
     if column.dtype.kind == "f" and np.isinf(column).any():
-        raise InputError(f"There is an infinite value in {where}. Correct it, or mark it as missing with NaN.")
+        raise InputError(
+            f"There is an infinite value in {where}. Correct it, or mark it as missing with NaN."
+        )
     if column.dtype == np.intp and len(column) > _HEAD:
-        # Where the first rows show all of 0, 1, … k and no row is outside them, the values are their own codes.
+        # If the first rows show all of 0, 1, … k and no row is outside them, values are their own codes.
         head = np.unique(column[:_HEAD])
         if head[0] == 0 and column.view(np.uintp).max() == len(head) - 1:
             return Coded(tuple(range(len(head))), column, "number")

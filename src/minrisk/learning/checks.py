@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minrisk.arrays import Ints
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Label, fold
 from minrisk.learning.cases import sorted_labels
@@ -51,13 +52,13 @@ def check_weights(statistics: Statistics, options: Options) -> None:
         )
 
 
-def announce_repairs(estimate: Estimate, covariances: Covariances, choice: Choice) -> None:
+def announce_repairs(estimate: Estimate, owner: Ints, covariances: Covariances, choice: Choice) -> None:
     """Say what the fit had to make up."""
     block = estimate.block
     classes, names = np.array(block.classes, dtype=object), np.array(block.names, dtype=object)
     if covariances.borrowed.any():
         warn(
-            f"Class {listing(classes[np.unique(estimate.owner[covariances.borrowed])])} has no spread in "
+            f"Class {listing(classes[np.unique(owner[covariances.borrowed])])} has no spread in "
             "some directions, and borrows a share of the pooled spread there. `shrinkage` would help."
         )
     if covariances.floored.any():
@@ -65,12 +66,12 @@ def announce_repairs(estimate: Estimate, covariances: Covariances, choice: Choic
             f"Within the classes there is no spread in column {listing(names[covariances.floored])}, alone "
             "or in some combination. Every class was given the same small variance there."
         )
-    if (unseen := block.observed.count == 0).any():
+    if (unseen := block.sums.observed.count == 0).any():
         warn(
             f"Class {listing(classes[unseen.any(axis=1)])} has no value in column "
             f"{listing(names[unseen.any(axis=0)])}, and takes that of all rows there."
         )
     if choice.components == 1 and estimate.change > 1e-3:
         warn("So many values are missing that EM had not settled when it stopped. `shrinkage` would help.")
-    if choice.brier is None and (short := np.bincount(estimate.owner) < choice.components).any():
+    if choice.brier is None and (short := np.bincount(owner) < choice.components).any():
         warn(f"Class {listing(classes[short])} has too few distinct rows for {choice.components} components.")

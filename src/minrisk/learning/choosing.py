@@ -59,7 +59,13 @@ def choose(block: Block, folds: Folds, options: Options) -> Choice:
     if not len(folds):
         return first
     d, rows = len(block.names), len(folds.cases)
-    one_fold = len(_recipes(options, 1)) * len(block.classes) * first.components * d**2 * (d + rows / 2)
+    one_fold = (
+        len(_recipes(options, 1))
+        * len(block.classes)
+        * first.components
+        * d
+        * (d * (d + rows / 2) if options.correlated else 10 * rows)
+    )
     contest = _Contest(block, folds, options, min(ENOUGH_ROWS, _OPERATIONS / one_fold * rows / len(folds)))
     components = first.components
     if options.components == "auto":
@@ -153,7 +159,8 @@ def _other_terms(train: Cases, test: Cases, smoothing: float) -> Floats:
 def _briers(estimate: Estimate, recipes: Sequence[Recipe], test: Cases, other_terms: Floats) -> Floats:
     """The Brier score of each held-out row under each recipe, as (recipes, rows)."""
     rows, classes = other_terms.shape
-    size = estimate.moments.scatter.size + rows * len(estimate.owner)
+    first = estimate.cooked(recipes[0])[0]
+    size = first.covariance.size + rows * len(first.owner)
     scores = []
     for some in spans(len(recipes), max(_CELLS // size, 1)):
         gaussians = Components.stacked([estimate.cooked(recipe)[0] for recipe in recipes[some]])

@@ -1,7 +1,7 @@
 """The Gaussians of all classes as stacked arrays, for scoring many candidates and for EM."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,28 +21,29 @@ class Components:
     owner: Ints  # (components,): the class of each, ascending
     share: Floats  # (components,): of its class
     mean: Floats  # (components, features)
-    covariance: Floats  # (components, features, features)
-
-    @classmethod
-    def of(cls, owner: Ints, moments: Moments, covariance: Floats) -> "Components":
-        share = moments.count / np.bincount(owner, moments.count)[owner]
-        return cls(owner, share, moments.mean, covariance)
+    covariance: Floats  # (components, features, features), or (components, features) of variances
 
     @classmethod
     def stacked(cls, many: Sequence["Components"]) -> "Components":
         """Several sets as one, in which each has classes of its own."""
+        if len({each.covariance.ndim for each in many}) > 1:
+            many = [each.dense() for each in many]
         classes = many[0].owner[-1] + 1
-        parts = [
-            (each.owner + i * classes, each.share, each.mean, each.covariance) for i, each in enumerate(many)
-        ]
+        parts = [(c.owner + i * classes, c.share, c.mean, c.covariance) for i, c in enumerate(many)]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def dense(self) -> "Components":
+        """With matrices for covariances, as the E step needs."""
+        if self.covariance.ndim == 3:
+            return self
+        return replace(self, covariance=self.covariance[:, None] * np.eye(self.mean.shape[1]))
 
     def log_likelihood(self, x: Floats) -> Floats:
         """ln p(x | class) of shape (rows, classes), up to a term that all classes share."""
         terms = np.empty((len(self.owner), len(x)))
         for rows in spans(len(x), _ROWS):
             for some in spans(len(terms), max(_CELLS // x[rows].size, 1)):
-                terms[some, rows] = self._complete(x[rows], some).log_joint
+                terms[some, rows] = self._log_joint(x[rows], some)
         firsts = np.flatnonzero(np.diff(self.owner, prepend=-1))
         if len(firsts) == len(self.owner):
             return terms.T
@@ -70,6 +71,13 @@ class Components:
     @cached_property
     def _precision(self) -> Floats:
         return np.asarray(self._whitening[0].mT @ self._whitening[0])
+
+    def _log_joint(self, x: Floats, which: slice) -> Floats:
+        if self.covariance.ndim == 3:
+            return self._complete(x, which).log_joint
+        variances = self.covariance[which, None]
+        terms = (x - self.mean[which, None]) ** 2 / variances + np.log(variances)
+        return np.asarray(log(self.share[which, None]) - np.nansum(terms, axis=2) / 2)
 
     def _complete(self, x: Floats, which: slice) -> "_Completed":
         """Put in each hole its expected value given the rest of the row, under each of some components."""

@@ -25,59 +25,68 @@ class Recipe:
     pooling: float = 0.0
     shrinkage: float = 0.0
 
+    @property
+    def correlated(self) -> bool:
+        return self.structure in ("shared", "full")
+
 
 @dataclass(frozen=True, eq=False)
 class Covariances:
-    matrices: Floats  # (groups, features, features), positive definite
+    values: Floats  # (groups, features, features), positive definite; or (groups, features) of variances
     borrowed: Flags  # (groups,): lacked spread in some direction, and took it from the pooled covariance
     floored: Flags  # (features,): part of a direction in which no group has any spread
 
 
-class Spreads:
-    """The groups' own and pooled covariances, from which every recipe is made.
+def variances_of(moments: Moments, overall: Floats, recipe: Recipe, *, unbiased: bool) -> Covariances:
+    """The spherical or diagonal covariances, from the moments of each feature alone: (groups, features).
 
     `overall` is each feature's variance over all the rows, the only scale for one that varies in no group.
     """
+    count, varies = moments.count, moments.variance[..., 0] > _NOTHING * overall
+    scatter, freedom = moments.scatter[..., 0, 0] * varies, _freedom(count, unbiased)
+    still = np.asarray(~varies.any(axis=0))
+    floors = still * overall * _one_row(count.sum(axis=0))
+    if recipe.structure == "spherical":
+        variance = floors.mean() if still.all() else ratio(scatter.sum(), freedom.sum())
+        return Covariances(np.full(count.shape, variance), np.zeros(len(count), bool), still & still.all())
+    own = np.where(count > 0, ratio(scatter, freedom), overall) + floors
+    pooled = ratio(scatter.sum(axis=0), freedom.sum(axis=0)) + floors
+    blend = (1 - recipe.shrinkage) * own + recipe.shrinkage * pooled
+    mended = np.where(blend > 0, blend, pooled * _one_row(count))
+    return Covariances(mended, np.asarray((blend == 0).any(axis=1)), still)
 
-    def __init__(self, moments: Moments, overall: Floats, *, unbiased: bool = False) -> None:
+
+class Spreads:
+    """The groups' own and pooled covariances, from which every recipe is made."""
+
+    def __init__(self, moments: Moments, overall: Floats, *, unbiased: bool) -> None:
+        self._moments, self._overall, self._unbiased = moments, overall, unbiased
         varies = moments.variance > _NOTHING * overall
         scatter = moments.scatter * (varies[:, :, None] & varies[:, None, :])
-        freedom = np.where(moments.count >= 1, moments.count - unbiased, moments.count)
+        freedom = _freedom(moments.count, unbiased)
         self._own = ratio(scatter, freedom[:, None, None])
         self._pooled = ratio(scatter.sum(axis=0), freedom.sum())
-        self._loans = 1 / np.clip(moments.count, 1, 1 / _LEAST_SHARE)
-        self._floor_share = 1 / np.clip(moments.count.sum(), 1, 1 / _LEAST_SHARE)
+        self._floor_share = _one_row(moments.count.sum())
         self._still = np.asarray(~varies.any(axis=0))
         self._scale = np.where(self._still, overall, diagonal(self._pooled))
 
     def cooked(self, recipe: Recipe) -> Covariances:
-        groups, d, _ = self._own.shape
-        floors = self._floor_share * self._scale * self._still
-        if recipe.structure == "spherical":
-            variance = diagonal(self._pooled).mean() or floors.mean()
-            matrices = np.broadcast_to(variance * np.eye(d), self._own.shape)
-            return Covariances(matrices, np.zeros(groups, bool), np.full(d, self._still.all()))
-
-        pooled_diagonal = np.diag(diagonal(self._pooled) + floors)
-        if recipe.structure == "diagonal" or recipe.shrinkage >= _LEAST_SHARE:
-            floor, floored = np.diag(floors), self._still
-        else:
-            floor = self._floor
-            floored = diagonal(floor) > 1e-6 * self._floor_share * self._scale
-        pooled = self._pooled + floor
-        if recipe.structure == "diagonal":
-            blend, pooled = self._own * np.eye(d) + floor, pooled_diagonal
-        elif recipe.structure == "shared":
-            blend = pooled[None]
-        else:
-            blend = (1 - recipe.pooling) * (self._own + floor) + recipe.pooling * pooled
-        matrices = (1 - recipe.shrinkage) * blend + recipe.shrinkage * pooled_diagonal
-        sound = recipe.structure == "shared" or recipe.shrinkage >= _SOUND_SHRINKAGE
-        borrowed = np.zeros(groups, bool) if sound else singular(matrices)
+        if not recipe.correlated:
+            return variances_of(self._moments.by_feature(), self._overall, recipe, unbiased=self._unbiased)
+        floors = np.diag(self._floor_share * self._scale * self._still)
+        # Shrinkage fills every flat direction by itself, unless a whole feature is flat.
+        floor = floors if recipe.shrinkage >= _LEAST_SHARE else self._floor
+        floored = diagonal(floor) > 1e-6 * self._floor_share * self._scale
+        kept, added = 1 - recipe.shrinkage, recipe.shrinkage * (np.diag(diagonal(self._pooled)) + floors)
+        pooled, borrowed = kept * (self._pooled + floor) + added, np.zeros(len(self._own), bool)
+        if recipe.structure == "shared":
+            return Covariances(np.broadcast_to(pooled, self._own.shape), borrowed, floored)
+        matrices = (1 - recipe.pooling) * (kept * (self._own + floor) + added) + recipe.pooling * pooled
+        if recipe.shrinkage < _SOUND_SHRINKAGE:
+            borrowed = singular(matrices)
         for group in np.flatnonzero(borrowed):
-            lender = (1 - recipe.shrinkage) * pooled + recipe.shrinkage * pooled_diagonal
-            matrices[group] = _borrow(matrices[group], lender, self._loans[group])
-        return Covariances(np.broadcast_to(matrices, self._own.shape), borrowed, floored)
+            matrices[group] = _borrow(matrices[group], pooled, float(_one_row(self._moments.count[group])))
+        return Covariances(matrices, borrowed, floored)
 
     @cached_property
     def _floor(self) -> Floats:
@@ -86,6 +95,15 @@ class Spreads:
         variances, axes = np.linalg.eigh(self._pooled / np.outer(sd, sd))
         flat = sd[:, None] * axes[:, variances < _FLAT_POOLED]
         return np.asarray(self._floor_share * (flat @ flat.T))
+
+
+def _freedom(count: Floats, unbiased: bool) -> Floats:
+    return np.where(count >= 1, count - unbiased, count)
+
+
+def _one_row(count: Floats) -> Floats:
+    """The share that one row has among so many."""
+    return np.asarray(1 / np.clip(count, 1, 1 / _LEAST_SHARE))
 
 
 def singular(matrices: Floats) -> Flags:

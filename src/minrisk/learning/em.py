@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from minrisk.arrays import Floats, Ints
 from minrisk.labels import Label, Name
 from minrisk.learning.cases import Cases, recoded
 from minrisk.learning.components import Components
-from minrisk.learning.covariance import Covariances, Recipe, Spreads, singular
+from minrisk.learning.covariance import Covariances, Recipe, Spreads, singular, variances_of
 from minrisk.learning.moments import Moments, diagonal, members, plain_moments, ratio
 from minrisk.learning.sources import Local, Source
-from minrisk.learning.statistics import split_moments
+from minrisk.learning.sums import Sums, check_size
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,26 @@ class Block:
 
     classes: tuple[Label, ...]
     names: tuple[Name, ...]
-    complete: Moments  # (classes,), of the rows that have every number
-    observed: Moments  # (classes, names), of each number wherever it was observed
-    weights: Floats  # (classes,)
-    incomplete: int
+    sums: Sums
     kept: Source[Cases]  # The rows with holes, or for mixtures all the rows.
     kept_all: bool
     overall: Moments  # (names,), over all classes of the whole input
     unbiased: bool
 
     def of_sample(self, cases: Cases, components: int) -> "Block":
-        complete, rest, incomplete = split_moments(cases)
-        return replace(
-            self,
-            complete=complete,
-            observed=complete.by_feature() + rest,
-            weights=complete.count + np.bincount(incomplete.labels.codes, incomplete.mass, len(self.classes)),
-            incomplete=len(incomplete),
-            kept=Local([[incomplete if components == 1 else cases]]),
-            kept_all=components != 1,
-        )
+        sums, incomplete = Sums.of(cases, correlated=self.sums.complete is not None)
+        kept = Local([[incomplete if components == 1 else cases]])
+        return replace(self, sums=sums, kept=kept, kept_all=components != 1)
+
+    def marginals(self) -> tuple[Floats, Floats]:
+        """Each class's means and variances. Where it never showed a feature, those of all rows."""
+        seen, overall = self.sums.observed, self.overall
+        mean = np.where(seen.count > 0, seen.mean[..., 0], overall.mean[:, 0])
+        return mean, np.where(seen.count > 0, seen.variance[..., 0], overall.variance[:, 0])
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Joint:
     """The moments of every component, from which Gaussians follow by any recipe."""
 
     block: Block
@@ -73,39 +70,57 @@ class Estimate:
         return Spreads(self.moments, self.block.overall.variance[:, 0], unbiased=self.block.unbiased)
 
     def cooked(self, recipe: Recipe) -> tuple[Components, Covariances]:
-        covariances = self._spreads.cooked(recipe)
-        return Components.of(self.owner, self.moments, covariances.matrices), covariances
+        covariances, count = self._spreads.cooked(recipe), self.moments.count
+        share = count / np.bincount(self.owner, count)[self.owner]
+        return Components(self.owner, share, self.moments.mean, covariances.values), covariances
+
+
+@dataclass(frozen=True, eq=False)
+class Uncorrelated:
+    """One Gaussian a class from each feature's own moments, for which holes take no EM."""
+
+    block: Block
+    change: float = 0.0
+
+    def cooked(self, recipe: Recipe) -> tuple[Components, Covariances]:
+        block, classes = self.block, len(self.block.classes)
+        found = variances_of(
+            block.sums.observed, block.overall.variance[:, 0], recipe, unbiased=block.unbiased
+        )
+        return Components(np.arange(classes), np.ones(classes), block.marginals()[0], found.values), found
+
+
+Estimate: TypeAlias = Joint | Uncorrelated
 
 
 def one_each(block: Block, recipe: Recipe, effort: Effort | None = None) -> Estimate:
     """One Gaussian for each class."""
-    classes = np.arange(len(block.classes))
-    if not block.incomplete:
-        return Estimate(block, classes, block.complete)
-    start = Estimate(block, classes, _uncorrelated(block))
-    if recipe.structure == "diagonal":
-        return start
-    scatter = block.complete.scatter
-    own = recipe.structure == "full" and not recipe.pooling
-    if singular(scatter if own else scatter.sum(axis=0)[None]).any():
+    sums, classes = block.sums, np.arange(len(block.classes))
+    if sums.complete is None or not recipe.correlated:
+        return Uncorrelated(block)
+    if not sums.incomplete:
+        return Joint(block, classes, sums.complete)
+    scatter = sums.complete.scatter
+    if singular(scatter if recipe.structure == "full" and not recipe.pooling else scatter.sum(0)[None]).any():
         # The likelihood may have no maximum, and EM would slide toward a singular covariance.
-        one_row = min(len(classes) / block.weights.sum(), 0.5)
+        one_row = min(len(classes) / sums.weights.sum(), 0.5)
         recipe = replace(recipe, shrinkage=max(recipe.shrinkage, one_row, 1e-6))
         effort = effort or _STEADIED
-    effort = effort or (_HOLES if block.incomplete <= _MANY else _MANY_HOLES)
-    return _iterate(start, recipe, effort)
+    mean, variance = block.marginals()
+    start = Moments(sums.weights, mean, (sums.weights[:, None] * variance)[:, None] * np.eye(mean.shape[1]))
+    effort = effort or (_HOLES if sums.incomplete <= _MANY else _MANY_HOLES)
+    return _iterate(Joint(block, classes, start), recipe, effort)
 
 
 def mixtures(
     block: Block, sample: Cases, recipe: Recipe, components: int, seed: int, effort: Effort = _MIXTURE
-) -> Estimate:
+) -> Joint:
     """Up to so many Gaussians for each class, fitted to the sample from a k-means start."""
-    block = block.of_sample(sample, components)
-    rng, start = np.random.default_rng(seed), _uncorrelated(block)
-    x, weights = sample.numbers, sample.mass
-    filled = np.where(np.isnan(x), start.mean[sample.labels.codes], x)
-    within = diagonal(start.scatter).sum(axis=0) / block.weights.sum()
-    scaled = ratio(filled - start.mean[sample.labels.codes], np.sqrt(within))
+    check_size(len(block.classes) * components, len(block.names))
+    block, rng = block.of_sample(sample, components), np.random.default_rng(seed)
+    x, weights, (mean, variance) = sample.numbers, sample.mass, block.marginals()
+    filled = np.where(np.isnan(x), mean[sample.labels.codes], x)
+    scaled = ratio(filled - mean[sample.labels.codes], np.sqrt(np.average(variance, 0, block.sums.weights)))
     codes = np.empty(len(x), np.intp)
     owner: list[int] = []
     for label, rows in enumerate(members(sample.labels.codes, len(block.classes))):
@@ -115,39 +130,29 @@ def mixtures(
         owner += [label] * (clusters.max() + 1)
     moments = plain_moments(filled, codes, len(owner), weights)
     # Filling flattens a column, so give back the spread that its holes took away.
-    lost = (block.weights[:, None] - block.observed.count) * diagonal(start.scatter)
-    lost = (lost / block.weights[:, None] ** 2)[owner] * moments.count[:, None]
-    moments = replace(moments, scatter=moments.scatter + np.maximum(lost, 0)[:, None] * np.eye(x.shape[1]))
-    return _iterate(Estimate(block, np.array(owner), moments), recipe, effort)
+    missing = np.maximum(1 - block.sums.observed.count / block.sums.weights[:, None], 0)
+    lost = (missing * variance)[owner] * moments.count[:, None]
+    moments = replace(moments, scatter=moments.scatter + lost[:, None] * np.eye(x.shape[1]))
+    return _iterate(Joint(block, np.array(owner), moments), recipe, effort)
 
 
-def refined(estimate: Estimate, block: Block, recipe: Recipe) -> Estimate:
+def refined(estimate: Joint, block: Block, recipe: Recipe) -> Joint:
     """Mixtures that were fitted to the sample, carried on over the whole input."""
     return _iterate(replace(estimate, block=block), recipe, ROUGH)
 
 
-def _uncorrelated(block: Block) -> Moments:
-    """Each feature's own mean and variance. A class that never showed a feature takes those of all rows."""
-    seen, overall, total = block.observed, block.overall, block.weights[:, None]
-    unseen = seen.count == 0
-    variance = np.where(unseen, overall.variance[:, 0], seen.variance[..., 0])
-    if block.unbiased:  # It will be divided by all of the class's rows less one, but rests on fewer.
-        variance *= np.where(seen.count > 1, ratio(seen.count, seen.count - 1) * (total - 1) / total, 1)
-    mean = np.where(unseen, overall.mean[:, 0], seen.mean[..., 0])
-    return Moments(block.weights, mean, (total * variance)[:, None] * np.eye(len(block.names)))
-
-
-def _iterate(estimate: Estimate, recipe: Recipe, effort: Effort) -> Estimate:
+def _iterate(estimate: Joint, recipe: Recipe, effort: Effort) -> Joint:
     """EM over the block's kept rows. Complete rows that were not kept need no guessing, only adding."""
     block = replace(estimate.block, unbiased=False)
     current = replace(estimate, block=block)
     for _ in range(effort.passes):
-        work = partial(_expected, current.cooked(recipe)[0], block.classes, block.names)
+        work = partial(_expected, current.cooked(recipe)[0].dense(), block.classes, block.names)
         moments = block.kept.reduce(work)
-        moments = moments if block.kept_all else block.complete + moments
+        if block.sums.complete and not block.kept_all:
+            moments += block.sums.complete
         change = _change(current.moments, moments)
-        alive = np.flatnonzero(moments.count > 1e-9 * block.weights[current.owner])
-        current = Estimate(block, current.owner[alive], moments[alive], change)
+        alive = np.flatnonzero(moments.count > 1e-9 * block.sums.weights[current.owner])
+        current = Joint(block, current.owner[alive], moments[alive], change)
         if change <= effort.tolerance:
             break
     return replace(current, block=estimate.block)

@@ -118,17 +118,14 @@ class _Learner:
 
     @cached_property
     def block(self) -> em.Block:
-        statistics, observed = self.statistics, self.statistics.observed
+        statistics = self.statistics
         return em.Block(
             classes=statistics.classes,
             names=statistics.numeric,
-            complete=statistics.complete,
-            observed=observed,
-            weights=statistics.weights,
-            incomplete=statistics.incomplete,
+            sums=statistics.sums,
             kept=Local([[self.sample[self.sample.incomplete]]]) if self.kept is None else self.kept,
             kept_all=self.kept is not None and self.options.components != 1,
-            overall=observed.total(),
+            overall=statistics.sums.observed.total(),
             unbiased=self.options.unbiased,
         )
 
@@ -149,7 +146,7 @@ class _Learner:
             return _Fit(None, tables)
         estimate = self._estimate()
         gaussians, covariances = estimate.cooked(self.choice.recipe)
-        announce_repairs(estimate, covariances, self.choice)
+        announce_repairs(estimate, gaussians.owner, covariances, self.choice)
         return _Fit(gaussians, tables)
 
     def _estimate(self) -> em.Estimate:

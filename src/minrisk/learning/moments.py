@@ -60,9 +60,7 @@ class Moments:
 
     def placed(self, at: Ints, groups: int) -> "Moments":
         """These groups at the positions `at` among so many, the rest being empty."""
-        wider = Moments.empty((groups, *self.count.shape[1:]), self.mean.shape[-1])
-        wider.count[at], wider.mean[at], wider.scatter[at] = self.count, self.mean, self.scatter
-        return wider
+        return Moments(*(placed(part, at, groups) for part in (self.count, self.mean, self.scatter)))
 
     @property
     def variance(self) -> Floats:
@@ -74,6 +72,12 @@ class Moments:
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """The quotient, for a numerator that is zero wherever the denominator is."""
     return numerator / np.where(denominator > 0, denominator, 1.0)
+
+
+def placed(values: Floats, at: Ints, length: int) -> Floats:
+    wider = np.zeros((length, *values.shape[1:]))
+    wider[at] = values
+    return wider
 
 
 def diagonal(matrices: Floats) -> Floats:

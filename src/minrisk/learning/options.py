@@ -86,6 +86,11 @@ class Options:
         return tuple(option for option, chosen in asked.items() if chosen)
 
     @property
+    def correlated(self) -> bool:
+        """Whether the fit needs the products of different columns."""
+        return self.covariance not in ("spherical", "diagonal") or self.components != 1
+
+    @property
     def learns_from_sample(self) -> bool:
         """Whether the probabilities, and not just the novelty cut, depend on the sample of rows."""
         return bool(self.left_to_choose) or self.calibrate or self.components != 1

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def _number_uses(statistics: Statistics) -> Iterator[ColumnUse]:
     names, layout = statistics.numeric, statistics.layout
     if not statistics.rows or not names:
         return
-    overall = statistics.observed.total()
+    overall = statistics.sums.observed.total()
     idle = {}
     for index, (name, count, variance) in enumerate(zip(names, overall.count, overall.variance, strict=True)):
         if not variance.item():
@@ -93,28 +94,32 @@ def _counts_rows(statistics: Statistics, index: int) -> bool:
 def _originals(statistics: Statistics, columns: list[int]) -> dict[int, int]:
     """For each column that repeats an earlier one, in any unit and from any origin, that earlier one."""
     x = statistics.sample.cases.matrix(statistics.numeric)
-    observed, whole = statistics.observed, statistics.complete.total()
+    observed = statistics.sums.observed
     overall = observed.total()
     mean, sd = overall.mean[:, 0], np.sqrt(overall.variance[:, 0])
+    class_means = ratio(observed.mean[..., 0] - mean, sd) * (observed.count > 0)
+    class_sds = ratio(np.sqrt(observed.variance[..., 0]), sd)
     # Copies have the same size along any direction, so sorting by one brings them together.
     direction = np.sin(np.arange(len(x)) ** 2.0) / np.sqrt(len(x))
     sizes = np.abs(ratio(direction @ np.nan_to_num(x - mean, copy=False), sd))
     rounding = ratio(4 * np.spacing(np.abs(mean) + sd), sd)
 
     def copies(a: int, b: int) -> bool:
-        slack = 1e-9 + 10 * (rounding[a] + rounding[b])
-        za, zb = (x[:, a] - mean[a]) / sd[a], (x[:, b] - mean[b]) / sd[b]
-        in_sample = any(np.allclose(za, sign * zb, 1e-9, min(slack, 1e-4), True) for sign in (1, -1))
-        s = whole.scatter
-        in_all = abs(s[a, b]) >= (1 - 1e-11 - slack**2) * np.sqrt(s[a, a]) * np.sqrt(s[b, b])
-        return in_sample and in_all and np.allclose(observed.count[:, a], observed.count[:, b], 1e-12, 0)
+        """Whether they agree in every sampled row, and in each class's moments over all rows."""
+        alike = partial(np.allclose, rtol=1e-9, atol=min(1e-9 + 10 * (rounding[a] + rounding[b]), 1e-4))
+        za, zb = (np.append((x[:, j] - mean[j]) / sd[j], class_means[:, j]) for j in (a, b))
+        return (
+            any(alike(za, sign * zb, equal_nan=True) for sign in (1, -1))
+            and alike(class_sds[:, a], class_sds[:, b])
+            and np.allclose(observed.count[:, a], observed.count[:, b], 1e-12, 0)
+        )
 
     originals: dict[int, int] = {}
     order = sorted(columns, key=lambda column: sizes[column])
     gaps = np.diff(sizes[order]) > 1e-8 + 20 * (rounding[order][1:] + rounding[order][:-1])
-    for alike in np.split(np.array(order), np.flatnonzero(gaps) + 1):
+    for run in np.split(np.array(order), np.flatnonzero(gaps) + 1):
         distinct: list[int] = []
-        for column in sorted(alike.tolist(), key=columns.index) if len(alike) > 1 else ():
+        for column in sorted(run.tolist(), key=columns.index) if len(run) > 1 else ():
             if (first := next((other for other in distinct if copies(other, column)), None)) is None:
                 distinct.append(column)
             else:

@@ -4,7 +4,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from minrisk.kernels.threads import in_parallel
 
@@ -31,7 +31,7 @@ class Source(Protocol[_Chunk_co]):
         """The sum of the first results, and the second ones as a source that can be reduced many times."""
 
 
-class Local(Generic[_Item]):
+class Local(Source[_Item]):
     """Chunks on this machine, in batches. The chunks of one batch are worked on side by side."""
 
     def __init__(self, batches: Iterable[Sequence[_Item]]) -> None:

@@ -11,14 +11,14 @@ from minrisk.errors import InputError, TooLargeError, listing
 from minrisk.labels import Label, Name
 from minrisk.learning.cases import Cases, positions, read_cases, union
 from minrisk.learning.chunks import Chunk, Layout
-from minrisk.learning.moments import Moments, moments_of, observed_moments
+from minrisk.learning.moments import placed
 from minrisk.learning.options import MOST_CATEGORIES, MOST_CLASSES, MOST_PARAMETERS, Options
 from minrisk.learning.sample import Sample
+from minrisk.learning.sums import Sums
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 2**23
 _SMALL_SAMPLE_ROWS = 4096
-_HUGE = 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Tally:
         return Tally(values, counts, rows, self.kind)
 
     def placed(self, at: Ints, classes: int) -> "Tally":
-        return replace(self, counts=_placed(self.counts, at, classes))
+        return replace(self, counts=placed(self.counts, at, classes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +59,10 @@ class Statistics:
 
     layout: Layout
     classes: tuple[Label, ...]
-    weights: Floats  # (classes,)
     rows: int  # That have a label and a weight.
     unlabelled: int
     numeric: tuple[Name, ...]
-    complete: Moments  # (classes,), of the rows that have every number
-    partial: Moments  # (classes, numeric), of each number in the other rows
-    incomplete: int  # How many those other rows are.
+    sums: Sums
     tallies: Mapping[Name, Tally]
     sample: Sample
 
@@ -78,16 +75,13 @@ class Statistics:
         classes = union(self.classes, other.classes)
         tabled = tuple({**self.tallies, **other.tallies})
         numeric = tuple(name for name in self.numeric if name not in tabled)
-        _check_size(len(classes), len(numeric))
+        _check_classes(len(classes))
         a, b = self.arranged(classes, numeric, tabled), other.arranged(classes, numeric, tabled)
         return replace(
             a,
-            weights=a.weights + b.weights,
             rows=a.rows + b.rows,
             unlabelled=a.unlabelled + b.unlabelled,
-            complete=a.complete + b.complete,
-            partial=a.partial + b.partial,
-            incomplete=a.incomplete + b.incomplete,
+            sums=a.sums + b.sums,
             tallies={name: a.tallies[name] + b.tallies[name] for name in tabled},
             sample=a.sample + b.sample,
         )._within_limits()
@@ -97,30 +91,25 @@ class Statistics:
     ) -> "Statistics":
         """The statistics of these columns, for these classes in this order."""
         tallies = {name: self.tallies.get(name) or self._blank_tally(name) for name in tabled}
-        found = replace(self, tallies=tallies)
-        if numeric != self.numeric:
-            kept = positions(numeric, self.numeric)
-            complete, partial = self.complete.select(kept), self.partial[:, kept]
-            found = replace(found, numeric=numeric, complete=complete, partial=partial)
-        if classes == self.classes:
-            return found
-        at, count = positions(self.classes, classes), len(classes)
-        return replace(
-            found,
-            classes=classes,
-            weights=_placed(self.weights, at, count),
-            complete=found.complete.placed(at, count),
-            partial=found.partial.placed(at, count),
-            tallies={name: tally.placed(at, count) for name, tally in tallies.items()},
-        )
+        sums = self.sums if numeric == self.numeric else self.sums.select(positions(numeric, self.numeric))
+        if classes != self.classes:
+            at = positions(self.classes, classes)
+            sums = sums.placed(at, len(classes))
+            tallies = {name: tally.placed(at, len(classes)) for name, tally in tallies.items()}
+        return replace(self, classes=classes, numeric=numeric, sums=sums, tallies=tallies)
 
     @property
-    def observed(self) -> Moments:
-        """The moments of each number wherever it was observed, in groups of (classes, numeric)."""
-        return self.complete.by_feature() + self.partial
+    def weights(self) -> Floats:
+        """Of each class."""
+        return self.sums.weights
+
+    @property
+    def incomplete(self) -> int:
+        """How many rows have holes that take EM."""
+        return self.sums.incomplete
 
     def _blank_tally(self, name: Name) -> Tally:
-        if self.observed.count[:, self.numeric.index(name)].any():
+        if self.sums.observed.count[:, self.numeric.index(name)].any():
             raise InputError(
                 f"Column {name!r} holds numbers in one chunk but labels in another. "
                 "Give it one type, or name it in `categorical`."
@@ -142,21 +131,17 @@ def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
     """The statistics of a chunk, and the rows of it that EM would need to see again."""
     cases, unlabelled = read_cases(chunk)
     classes, codes = cases.labels.values, cases.labels.codes
-    _check_size(len(classes), len(cases.numeric))
-    complete, partial, incomplete = split_moments(cases)
-    weights = complete.count + np.bincount(incomplete.labels.codes, incomplete.weights, len(classes))
-    counts = weights.astype(np.intp) if cases.weights is None else np.bincount(codes, minlength=len(classes))
+    _check_classes(len(classes))
+    sums, incomplete = Sums.of(cases, correlated=options.correlated)
+    counts = sums.weights.astype(np.intp) if cases.weights is None else np.bincount(codes)
     size = _sample_size(len(chunk.rows.names), options)
     statistics = Statistics(
         layout=chunk.layout,
         classes=classes,
-        weights=weights,
         rows=len(cases),
         unlabelled=unlabelled,
         numeric=cases.numeric,
-        complete=complete,
-        partial=partial,
-        incomplete=len(incomplete),
+        sums=sums,
         tallies={name: Tally.of(column, cases) for name, column in cases.categories.items()},
         sample=Sample.draw(cases, counts, chunk.start, size, options.seed),
     )
@@ -164,51 +149,18 @@ def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
     return statistics._within_limits(), kept
 
 
-def split_moments(cases: Cases) -> tuple[Moments, Moments, Cases]:
-    """The moments of the complete rows; those of each number in the other rows; and those other rows."""
-
-    def moments(some: Cases) -> Moments:
-        return moments_of(some.numbers, some.labels.codes, classes, some.weights)
-
-    cases, classes = replace(cases, categories={}), len(cases.labels.values)
-    # Sums over all rows are finite unless there are holes, so complete data needs no pass to check it.
-    if np.isfinite(cases.numbers[:64]).all() and np.isfinite((complete := moments(cases)).scatter).all():
-        return complete, Moments.empty((classes, len(cases.numeric)), 1), cases[np.arange(0)]
-    x = cases.numbers
-    if max(np.fmax.reduce(x, axis=None, initial=0), -np.fmin.reduce(x, axis=None, initial=0)) > _HUGE:
-        row, column = np.argwhere(np.abs(x) > _HUGE)[0]
-        raise InputError(
-            f"Column {cases.numeric[column]!r} holds {x[row, column]:g}, which is infinite or too large to "
-            "square. Correct the value, or mark it as not observed with NaN or an empty cell."
-        )
-    holes = cases.incomplete
-    complete, rest = moments(cases[~holes]), cases[holes]
-    return complete, observed_moments(rest.numbers, rest.labels.codes, classes, rest.weights), rest
-
-
 def _sample_size(columns: int, options: Options) -> int:
     wanted = _SAMPLE_ROWS if options.learns_from_sample else max(_SMALL_SAMPLE_ROWS, 256 * columns)
     return min(wanted, _SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1))
-
-
-def _placed(values: Floats, at: Ints, length: int) -> Floats:
-    wider = np.zeros((length, *values.shape[1:]))
-    wider[at] = values
-    return wider
 
 
 def _overflows(classes: int, categories: int) -> bool:
     return categories > MOST_CATEGORIES or classes * categories > MOST_PARAMETERS
 
 
-def _check_size(classes: int, numbers: int) -> None:
+def _check_classes(classes: int) -> None:
     if classes > MOST_CLASSES:
         raise TooLargeError(
             f"The target has {classes:,} different values or more, and the limit is {MOST_CLASSES:,} "
             "classes. If it is a measurement, cut it into a few bands; or check that it is the right column."
-        )
-    if classes * numbers**2 > MOST_PARAMETERS:
-        raise TooLargeError(
-            f"The covariances of {numbers:,} numeric columns in {classes:,} classes would pass the limit of "
-            f"{MOST_PARAMETERS:,} numbers. Choose fewer columns with `features`."
         )

@@ -1,0 +1,93 @@
+"""What Gaussians need to know of some rows, holes and all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from minrisk.arrays import Floats, Ints
+from minrisk.errors import InputError, TooLargeError
+from minrisk.learning.cases import Cases
+from minrisk.learning.moments import Moments, moments_of, observed_moments, placed
+from minrisk.learning.options import MOST_PARAMETERS
+
+_HUGE = 1e140
+_NARROW = 128  # Up to so many columns, all their products come quicker than their squares alone.
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The moments of the numeric columns by class. Adding two gives those of their rows together."""
+
+    weights: Floats  # (classes,)
+    observed: Moments  # (classes, columns), of each number wherever it was observed
+    complete: Moments | None  # (classes,), of the rows that have every number; None if nothing is correlated
+    incomplete: int  # How many rows `complete` leaves to EM.
+
+    @classmethod
+    def of(cls, cases: Cases, *, correlated: bool) -> tuple["Sums", Cases]:
+        """The sums, and the rows that are left to EM."""
+        cases, classes, d = replace(cases, categories={}), len(cases.labels.values), len(cases.numeric)
+        if correlated:
+            check_size(classes, d)
+        if correlated or d <= _NARROW:
+            complete, rest = _split(cases)
+            weights, observed = complete.count, complete.by_feature()
+        else:
+            _check_values(cases)
+            complete, rest = None, cases
+            weights, observed = np.zeros(classes), Moments.empty((classes, d), 1)
+        if len(rest):
+            weights = weights + np.bincount(rest.labels.codes, rest.weights, classes)
+            observed += observed_moments(rest.numbers, rest.labels.codes, classes, rest.weights)
+        if correlated:
+            return cls(weights, observed, complete, len(rest)), rest
+        return cls(weights, observed, None, 0), cases[np.arange(0)]
+
+    def __add__(self, other: "Sums") -> "Sums":
+        complete = self.complete and other.complete and self.complete + other.complete
+        weights, observed = self.weights + other.weights, self.observed + other.observed
+        return Sums(weights, observed, complete, self.incomplete + other.incomplete)
+
+    def select(self, columns: Ints) -> "Sums":
+        complete = self.complete and self.complete.select(columns)
+        return replace(self, observed=self.observed[:, columns], complete=complete)
+
+    def placed(self, at: Ints, classes: int) -> "Sums":
+        """These classes at the positions `at` among so many."""
+        if self.complete:
+            check_size(classes, self.complete.mean.shape[1])
+        complete = self.complete and self.complete.placed(at, classes)
+        weights, observed = placed(self.weights, at, classes), self.observed.placed(at, classes)
+        return Sums(weights, observed, complete, self.incomplete)
+
+
+def check_size(gaussians: int, columns: int) -> None:
+    if gaussians * columns**2 > MOST_PARAMETERS:
+        raise TooLargeError(
+            f"{gaussians:,} covariances of {columns:,} numeric columns would pass the limit of "
+            f"{MOST_PARAMETERS:,} numbers. Choose fewer columns, or covariance='diagonal' with one component."
+        )
+
+
+def _split(cases: Cases) -> tuple[Moments, Cases]:
+    """The moments of the complete rows, and the other rows."""
+
+    def moments(some: Cases) -> Moments:
+        return moments_of(some.numbers, some.labels.codes, len(cases.labels.values), some.weights)
+
+    # Sums over all rows are finite unless there are holes, so complete data needs no pass to check it.
+    if np.isfinite(cases.numbers[:64]).all() and (np.abs((found := moments(cases)).scatter) < _HUGE**2).all():
+        return found, cases[np.arange(0)]
+    _check_values(cases)
+    holes = cases.incomplete
+    return moments(cases[~holes]), cases[holes]
+
+
+def _check_values(cases: Cases) -> None:
+    x = cases.numbers
+    if max(np.fmax.reduce(x, axis=None, initial=0), -np.fmin.reduce(x, axis=None, initial=0)) > _HUGE:
+        row, column = np.argwhere(np.abs(x) > _HUGE)[0]
+        raise InputError(
+            f"Column {cases.numeric[column]!r} holds {x[row, column]:g}, which is infinite or too large to "
+            "square. Correct the value, or mark it as not observed with NaN or an empty cell."
+        )
