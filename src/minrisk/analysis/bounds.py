@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,17 +59,12 @@ class ErrorBounds(Displayed):
 
     def _tables(self) -> list[Table]:
         spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        summed, at = (", summed over pairs", "") if self.s is None else ("", f", at s = {self.s:.4g}")
         rows = [
-            [
-                "Chernoff" + ("" if self.s is None else f", at s = {self.s:.4g}"),
-                self.chernoff,
-                self.log_chernoff,
-            ],
-            ["Bhattacharyya", self.bhattacharyya, self.log_bhattacharyya],
+            [f"Chernoff{at}", small_number(self.chernoff, self.log_chernoff) + spread],
+            ["Bhattacharyya", small_number(self.bhattacharyya, self.log_bhattacharyya) + spread],
         ]
-        summed = ", summed over pairs" if self.s is None else ""
-        shown = [[name, small_number(value, logged) + spread] for name, value, logged in rows]  # type: ignore[arg-type]
-        return [Table(f"Bounds on the Bayes error{summed} (by {self.method})", (), shown)]
+        return [Table(f"Bounds on the Bayes error{summed} (by {self.method})", (), rows)]
 
 
 def error_bounds(model: BaseModel, *, seed: Seed = 0) -> ErrorBounds:
@@ -84,42 +80,54 @@ def error_bounds(model: BaseModel, *, seed: Seed = 0) -> ErrorBounds:
     (0.4209, 0.4254)
     """
     model = uncalibrated(model)
-    pairs, log_priors = list(itertools.combinations(range(len(model.classes)), 2)), log(priors_of(model))
-    points, parts = None, list(model._parts.values()) if isinstance(model, Model) else []
-    best, halves, spread = [], [], 0.0
-    for i, j in pairs:
-        overlap = _closed_form(parts[i], parts[j]) if parts else None
-        if overlap is None:
-            points = points or _points(model, seed)
-            overlap = points.overlap(i, j)
-        own = log_priors[[i, j]]
-        best.append(overlap.tightest(own))
-        halves.append(overlap.log_bound(0.5, own))
-        spread += max(np.prod(np.exp(own) ** [s, 1 - s]) * overlap.uncertainty(s) for s in (0.5, best[-1][0]))
+    overlaps, log_priors = _Overlaps(model, seed), log(priors_of(model))
+    pairs = list(itertools.combinations(range(len(model.classes)), 2))
     exponents = np.linspace(0, 1, 101 if len(pairs) == 1 else 0)
-    curve = np.exp([overlap.log_bound(s, own) for s in exponents])  # type: ignore[union-attr]
-    logs = np.array([bound for _, bound in best])
-    log_chernoff, log_half = float(log_sum_exp(logs)), float(log_sum_exp(np.array(halves)))
+    found = [_pair_bounds(overlaps.between(i, j), log_priors[[i, j]], exponents) for i, j in pairs]
+    s, chernoff, bhattacharyya, spread, *curve = np.transpose(found)
     labels = [(model.classes[i], model.classes[j]) for i, j in pairs]
     return ErrorBounds(
-        float(np.exp(log_chernoff)),
-        log_chernoff,
-        float(np.exp(log_half)),
-        log_half,
-        pairs=FrozenMap(zip(labels, np.exp(logs).tolist(), strict=True)),
-        s=best[0][0] if len(pairs) == 1 else None,
+        chernoff=float(np.exp(chernoff).sum()),
+        log_chernoff=float(log_sum_exp(chernoff)),
+        bhattacharyya=float(np.exp(bhattacharyya).sum()),
+        log_bhattacharyya=float(log_sum_exp(bhattacharyya)),
+        pairs=FrozenMap(zip(labels, np.exp(chernoff).tolist(), strict=True)),
+        s=float(s[0]) if len(pairs) == 1 else None,
         exponents=frozen(exponents),
-        curve=frozen(curve),
-        method="closed form" if points is None else points.name,
-        uncertainty=float(spread),
+        curve=frozen(np.exp(curve).ravel()),
+        method=overlaps.method,
+        uncertainty=float(spread.sum()),
     )
 
 
-def _points(model: BaseModel, seed: Seed) -> Points:
-    method = exact_method(model)
-    if isinstance(method, Line):
-        return method.points()
-    return method if isinstance(method, Points) else Simulation(model, seed).points(2**18)
+def _pair_bounds(overlap: Overlap, log_priors: Floats, exponents: Floats) -> list[float]:
+    """The best s, the log bounds there and at ½, their uncertainty, and the log bound at each exponent."""
+    best, log_chernoff = overlap.tightest(log_priors)
+    spread = max(np.prod(np.exp(log_priors) ** [s, 1 - s]) * overlap.uncertainty(s) for s in (0.5, best))
+    curve = [overlap.log_bound(s, log_priors) for s in exponents]
+    return [best, log_chernoff, overlap.log_bound(0.5, log_priors), float(spread), *curve]
+
+
+class _Overlaps:
+    """Gives a pair's overlap in closed form where it can, and otherwise as a sum over weighted rows."""
+
+    def __init__(self, model: BaseModel, seed: Seed) -> None:
+        self._model, self._seed, self.method = model, seed, "closed form"
+
+    def between(self, i: int, j: int) -> Overlap:
+        if isinstance(self._model, Model):
+            parts = list(self._model._parts.values())
+            if (overlap := _closed_form(parts[i], parts[j])) is not None:
+                return overlap
+        self.method = self._points.name
+        return self._points.overlap(i, j)
+
+    @cached_property
+    def _points(self) -> Points:
+        method = exact_method(self._model)
+        if isinstance(method, Line):
+            return method.points()
+        return method if isinstance(method, Points) else Simulation(self._model, self._seed).points(2**18)
 
 
 def _closed_form(first: Independent, second: Independent) -> Overlap | None:

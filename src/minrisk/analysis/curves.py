@@ -1,6 +1,7 @@
 """Curves over all thresholds and all priors: the ROC, and the Bayes risk as a prior varies."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,7 +96,7 @@ def roc(
     _check_points(points)
     yes, matrix = Matcher(model.classes).index(positive, "classes"), aligned(loss, model.classes).matrix()
     method = best_method(model, seed)
-    false_alarms, hits, log_thresholds = _trace(method, yes, points).T
+    false_alarms, hits, log_thresholds = _trace(_tangent(method, yes), points).T
     alarm = np.lexsort((-matrix[:, 1 - yes], matrix[:, yes]))[0]
     called = np.exp(method.rates(BayesRule(matrix, log(priors_of(model)))).log[alarm]).tolist()
     log_misranked = min(method.log_misranked(), math.log(0.5))
@@ -115,33 +116,33 @@ def roc(
     )
 
 
-def _trace(method: Method, yes: int, points: int) -> Floats:
-    """Points (false alarms, hits, log threshold). Each new one is that farthest from the chord it splits,
-    which is where the likelihood ratio equals the chord's slope."""
+def _tangent(method: Method, yes: int) -> Callable[[float], Floats]:
+    """From the log of a slope to the point (false alarms, hits, log threshold) at which the curve has it."""
     if isinstance(method, Points):
         ratios, mass = Ranking.of(method.batches).favouring(yes)
         corners = np.vstack([[0, 0, np.inf], np.c_[np.cumsum(mass[:, [1 - yes, yes]], axis=0), ratios]])
-        corners[-1, :2] = 1
+        return lambda slope: corners[np.count_nonzero(ratios >= slope)]
 
     def at(slope: float) -> Floats:
-        if isinstance(method, Points):
-            return np.asarray(corners[np.count_nonzero(ratios >= slope)])
         called = np.exp(method.rates(BayesRule.cutting(1 - yes, slope)).log[yes])
         return np.array([called[1 - yes], called[yes], slope])
 
+    return at
+
+
+def _trace(tangent: Callable[[float], Floats], points: int) -> Floats:
+    """Split the chord that seems to cut off most, at the tangent parallel to it, until there are enough."""
     curve, bulges = [np.array([0, 0, np.inf]), np.array([1, 1, -np.inf])], [1.0]
-    while len(curve) < points and max(bulges) > 1e-13:
+    while len(curve) < points and max(bulges) > 0:
         widest = int(np.argmax(bulges))
         left, right = curve[widest : widest + 2]
         run, rise = (right - left)[:2]
-        point = at(math.log(rise / run)) if min(run, rise) > 0 else left
+        point = tangent(math.log(rise) - math.log(run)) if min(run, rise) > 0 else left
         bulge = run * (point[1] - left[1]) - rise * (point[0] - left[0])
-        if bulge > 1e-15:
+        if bulge > 1e-13:
             curve.insert(widest + 1, np.r_[np.clip(point[:2], left[:2], right[:2]), point[2]])
-            shares = np.array([np.hypot(*(point[:2] - end[:2])) for end in (left, right)]) / np.hypot(
-                run, rise
-            )
-            bulges[widest : widest + 1] = bulge * shares**3
+            lengths = np.array([math.dist(point[:2], end[:2]) for end in (left, right)])
+            bulges[widest : widest + 1] = bulge * (lengths / math.hypot(run, rise)) ** 3
         else:
             bulges[widest] = 0.0
     return np.array(curve)
@@ -211,26 +212,33 @@ def risk_curve(
     index = 0 if vary is None else Matcher(model.classes).index(vary, "classes")
     only = np.eye(len(own))[index]
     rest = (own if own[index] < 1 else 1) * (1 - only)
-    ends = np.array([only, rest / rest.sum()])
+    ends, grid = np.array([only, rest / rest.sum()]), np.linspace(0, 1, points)
+    priors, fixed = np.c_[grid, 1 - grid] @ ends, method.rates(BayesRule(matrix, log(own)))
+    best = [(each, method.rates(BayesRule(matrix, log(each)))) for each in priors]
+    spread = max(rates.uncertainty(each, matrix) for each, rates in best)
+    return RiskCurve(
+        label=model.classes[index],
+        priors=frozen(grid),
+        risks=frozen(np.array([rates.risk(each, matrix)[0] for each, rates in best])),
+        fixed_risks=frozen(np.array([fixed.risk(each, matrix)[0] for each in priors])),
+        current=(float(own[index]), fixed.risk(own, matrix)[0]),
+        peak=_peak(method, matrix, ends, spread / 20),
+        method=method.name,
+        uncertainty=spread,
+    )
+
+
+def _peak(method: Method, matrix: Floats, ends: Floats, tolerance: float) -> tuple[float, float]:
+    """The top of the Bayes risk between two sets of priors: the minimax point of a game with two classes."""
 
     def respond(shares: Floats) -> Floats:
         rates = method.rates(BayesRule(matrix, log(np.maximum(shares, 1e-300) @ ends)))
         return np.array([rates.risk(end, matrix)[0] for end in ends])
 
-    grid = np.linspace(0, 1, points)
-    priors, fixed = np.c_[grid, 1 - grid] @ ends, method.rates(BayesRule(matrix, log(own)))
-    best = [(each, method.rates(BayesRule(matrix, log(each)))) for each in priors]
-    risks = np.array([rates.risk(each, matrix)[0] for each, rates in best])
-    spread = max(rates.uncertainty(each, matrix) for each, rates in best)
-    peak = (0.5, math.inf)
-    if np.isfinite(respond(np.array([0.5, 0.5]))).all():
-        top = Game(respond, np.zeros(2), np.ones(2)).solve(tolerance=spread / 20)
-        peak = (float(top.priors[0]), top.lower)
-    line = frozen(np.array([fixed.risk(each, matrix)[0] for each in priors]))
-    current = (float(own[index]), fixed.risk(own, matrix)[0])
-    return RiskCurve(
-        model.classes[index], frozen(grid), frozen(risks), line, current, peak, method.name, spread
-    )
+    if np.isinf(respond(np.array([0.5, 0.5]))).any():
+        return 0.5, math.inf
+    top = Game(respond, np.zeros(2), np.ones(2)).solve(tolerance=tolerance)
+    return float(top.priors[0]), top.lower
 
 
 def _check_points(points: int) -> None:

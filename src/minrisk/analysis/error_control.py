@@ -67,18 +67,24 @@ def neyman_pearson(
 
 
 def _from_densities(model: BaseModel, protected: int, alpha: float, method: Method) -> NeymanPearsonRule:
-    cut = _crossing(method, protected, alpha)
-    strict, lax = (math.exp(_log_error(method, protected, cut + side)) for side in (RATIO_TIE, -RATIO_TIE))
-    # A sample is lumpy, so a step no higher than its own rows' masses is no reason to randomise.
-    lumps = 0.0 if not isinstance(method, Points) or method.unseen is None else method.unseen[protected]
-    chance = (alpha - strict) / (lax - strict) if lax - strict > max(1e-6 * alpha, lumps) else 0.0
-    if not chance and not isinstance(method, Points) and lax - strict <= 1e-6 * alpha:
-        cut -= 0.99 * RATIO_TIE  # No rows tie, so the allowance for ties need not cost anything.
-    chance = 0.0 if chance < 1e-12 else 1.0 if chance > 1 - 1e-12 else chance
+    cut, chance = _threshold(method, protected, alpha)
     rates = mixed([(share, method.rates(rule)) for share, rule in threshold_mixture(protected, cut, chance)])
     errors = FrozenMap(zip(model.classes, rates.class_risks(1 - np.eye(2)).tolist(), strict=True))
     spread = max(rates.uncertainty(only, 1 - np.eye(2)) for only in np.eye(2))
     return NeymanPearsonRule(model, model.classes[protected], alpha, cut, chance, errors, method.name, spread)
+
+
+def _threshold(method: Method, protected: int, alpha: float) -> tuple[float, float]:
+    """The log threshold, and the share of the rows that tie with it which uses up what is left of alpha."""
+    cut = _crossing(method, protected, alpha)
+    strict, lax = (math.exp(_log_error(method, protected, cut + side)) for side in (RATIO_TIE, -RATIO_TIE))
+    if not isinstance(method, Points):
+        if lax - strict <= 1e-6 * alpha:  # No rows tie, so the allowance for ties need not cost any power.
+            return cut - 0.99 * RATIO_TIE, 0.0
+    elif lax - strict <= (0 if method.unseen is None else method.unseen[protected]):
+        return cut, 0.0  # A step as low as a few sampled rows is no reason to randomise.
+    chance = (alpha - strict) / (lax - strict)
+    return cut, 0.0 if chance < 1e-12 else 1.0 if chance > 1 - 1e-12 else chance
 
 
 def _log_error(method: Method, protected: int, log_threshold: float) -> float:
@@ -118,7 +124,7 @@ def rows_needed(alpha: float, confidence: float) -> int:
 def _from_rows(
     model: BaseModel, protected: int, alpha: float, confidence: float, rows: Any, target: Any
 ) -> NeymanPearsonRule:
-    """The order-statistic rule of Tong, Feng and Li (2018)."""
+    """The threshold is the lowest of the protected rows' ratios that gives the confidence."""
     from scipy.special import bdtr
 
     ratios = log_ratio(model.log_likelihood(rows)) * (1 if protected else -1)

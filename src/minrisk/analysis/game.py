@@ -37,13 +37,14 @@ class Game:
         self._priors = self._risks = np.empty((0, len(low)))
 
     def solve(self, *, tolerance: float = 0.0, hints: Sequence[Floats] = ()) -> Strategy:
-        """Play until the bounds are within `tolerance`, or ten digits, of each other."""
+        """Play until the bounds are within `tolerance` and agree to three digits, or agree to ten."""
         room = self._high - self._low
         centre = self._low + room * (1 - self._low.sum()) / max(room.sum(), 1e-300)
         self._play(*hints or [centre])
         best, stalled = self._pure(0), 0
         for _ in range(_MOST_ROUNDS):
-            enough = max(tolerance, 1e-10 * float(np.abs(best.class_risks).max()))
+            size = float(np.abs(best.class_risks).max())
+            enough = min(max(tolerance, 1e-10 * size), 1e-3 * size)
             if best.upper - best.lower <= enough or stalled > _PATIENCE:
                 break
             proposal, shares = self._programme(best)

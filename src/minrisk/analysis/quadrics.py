@@ -156,35 +156,39 @@ def _between(sides: tuple[Label, Label], exponents: Exponents, i: int, j: int, o
 
 def _kind(ratio: LogRatio, square: Floats, weights: Floats, offset: float) -> str:
     """Named in the coordinates that make the quadratic diagonal, so that units and origin play no part."""
-    q, size = ratio.within_second(), len(ratio.shift) + len(weights)
-    rounding = ratio.rounding()
+    q, size, rounding = ratio.within_second(), len(ratio.shift) + len(weights), ratio.rounding()
     curved = np.abs(ratio.excess) > rounding * min(np.abs(ratio.excess).max(initial=0), 1)
-    rank, definite = int(curved.sum()), len(set(np.sign(q.a[curved]))) == 1
-    if (
-        weights.any()
-        or (np.abs(ratio.shift[~curved]) > 100 * rounding * np.abs(ratio.shift).max(initial=0)).any()
-    ):
-        if rank == 0:
-            return "plane"
-        return (
-            "parabolic cylinder" if rank < size - 1 else "paraboloid" if definite else "hyperbolic paraboloid"
-        )
+    signs, shift = np.sign(q.a[curved]), np.abs(ratio.shift)
+    if weights.any() or (shift[~curved] > 100 * rounding * shift.max(initial=0)).any():
+        return _sloping_kind(signs, size)
     terms = np.r_[-q.discriminant[curved] / (4 * q.a[curved]), -ratio.log_variance / 2, offset]
-    centre = (
-        terms.sum() if abs(terms.sum()) > rounding * (1 + np.abs(terms).sum()) else 0.0
-    )  # g at the centre.
+    centre = terms.sum() if abs(terms.sum()) > rounding * (1 + np.abs(terms).sum()) else 0.0
+    kind = _central_kind(signs, size, centre)
+    if kind == "ellipsoid" and np.allclose(square / square[0, 0], np.eye(size), rtol=0, atol=rounding):
+        return "sphere"
+    return kind
+
+
+def _sloping_kind(signs: Floats, size: int) -> str:
+    """Σ ±y² + z = 0: g keeps rising along a direction in which it has no curvature."""
+    if len(signs) == 0:
+        return "plane"
+    if len(signs) < size - 1:
+        return "parabolic cylinder"
+    return "hyperbolic paraboloid" if np.ptp(signs) else "paraboloid"
+
+
+def _central_kind(signs: Floats, size: int, centre: float) -> str:
+    """Σ ±y² + centre = 0."""
+    rank = len(signs)
     if rank == 0:
         return "empty" if centre else "everywhere"
-    if not definite:
-        if centre:
-            return "hyperboloid" if rank == size else "hyperbolic cylinder"
+    if np.ptp(signs) and centre:
+        return "hyperboloid" if rank == size else "hyperbolic cylinder"
+    if np.ptp(signs):
         return "intersecting planes" if rank == 2 else "cone"
     if centre == 0:
         return "point" if rank == size else "subspace"
-    if centre * q.a[curved][0] > 0:
+    if centre * signs[0] > 0:
         return "empty"
-    if rank == 1 or rank < size:
-        return "parallel planes" if rank == 1 else "elliptic cylinder"
-    return (
-        "sphere" if np.allclose(square / square[0, 0], np.eye(size), rtol=0, atol=rounding) else "ellipsoid"
-    )
+    return "parallel planes" if rank == 1 else "ellipsoid" if rank == size else "elliptic cylinder"

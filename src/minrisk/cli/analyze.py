@@ -56,7 +56,8 @@ def analyze(
     alpha
         The greatest error allowed in the protected class.
     precision
-        The uncertainty to reach where the risk is simulated. By default a thousandth of the loss's range.
+        The uncertainty to reach where the risk is simulated: by default a thousandth of the loss's range.
+        The minimax gap may be ten times this.
     seed
         The seed of any simulation.
     """
@@ -69,27 +70,22 @@ def analyze(
     subject, costs = load_problem(model, target=target, loss=loss, priors=priors)
     subject = uncalibrated(subject)
     limited = {}
-    if alpha is not None:
+    if alpha is not None:  # First, so that a mistake in these options shows at once.
         limited["neyman_pearson"] = neyman_pearson(subject, protect=protect, alpha=alpha, seed=seed)
-    results = {**dict(_results(subject, costs, positive, precision, seed)), **limited}
+    results = dict(_results(subject, costs, positive, precision, seed)) | limited
     if json:
         show_json(_plain(results))
     else:
-        show(
-            *(
-                each
-                for result in results.values()
-                for each in (result if isinstance(result, list) else [result])
-            )
-        )
+        lists = (result if isinstance(result, list) else [result] for result in results.values())
+        show(*itertools.chain(*lists))
 
 
 def _results(
     model: "BaseModel", loss: "Loss | None", positive: str | None, precision: float | None, seed: int
 ) -> Iterator[tuple[str, Any]]:
     """The analyses that apply to the model, each under the name of its function."""
-    import minrisk.analysis.curves as curves
     from minrisk.analysis.bounds import error_bounds
+    from minrisk.analysis.curves import risk_curve, roc
     from minrisk.analysis.cuts import thresholds
     from minrisk.analysis.least_favourable import minimax
     from minrisk.analysis.overall_risk import bayes_risk
@@ -105,8 +101,8 @@ def _results(
         yield "thresholds", thresholds(model, loss)
     yield from _geometry(model, loss)
     if len(model.classes) == 2 or positive is not None:
-        yield "roc", curves.roc(model, loss, positive=positive or model.classes[1], seed=seed)
-        yield "risk_curve", curves.risk_curve(model, loss, points=11, seed=seed)
+        yield "roc", roc(model, loss, positive=positive or model.classes[1], seed=seed)
+        yield "risk_curve", risk_curve(model, loss, points=11, seed=seed)
     try:
         yield "minimax", minimax(model, loss, precision=10 * precision, seed=seed)
     except InputError as error:
@@ -139,10 +135,8 @@ def _where_it_exists(analysis: Any, *arguments: Any) -> Any:
 def _plain(value: Any) -> Any:
     """Results as their public attributes, without the model and the loss, which the caller has."""
     if dataclasses.is_dataclass(value):
-        names = [
-            *(field.name for field in dataclasses.fields(value)),
-            *_DERIVED.get(type(value).__name__, ()),
-        ]
+        names = [field.name for field in dataclasses.fields(value)]
+        names += _DERIVED.get(type(value).__name__, ())
         shown = (name for name in names if not name.startswith("_") and name not in ("model", "loss"))
         return {name: _plain(getattr(value, name)) for name in shown}
     if isinstance(value, Mapping):

@@ -47,9 +47,8 @@ def bayes_rates(model: BaseModel, matrix: Floats, precision: float, seed: Seed) 
         ratio = LogRatio(*(classes[index] for index in held))
         ratios = [ratio.within(each) for each in classes]
         ratios[held[0]], ratios[held[1]] = ratio.within_first(), ratio.within_second()
-        return GaussianPair(ratios).rates(
-            BayesRule(matrix[:, held], rule.log_priors[held])
-        ), GaussianPair.name
+        pair = GaussianPair(ratios)
+        return pair.rates(BayesRule(matrix[:, held], rule.log_priors[held])), pair.name
     sample = Simulation(model, seed)
     return sample.rates(lambda _, logs: rule.choose_from(logs), matrix, precision, bayes=True), sample.name
 

@@ -48,8 +48,9 @@ class Line:
     def rates_of(self, choose: Choose, actions: int) -> Rates | None:
         """Of a rule known only by its actions, on a finer grid. None if they change too often to follow."""
         x, log_likelihood = self._grid
-        alive = np.flatnonzero((log_likelihood.max(axis=1) > -800) & (np.abs(x) < 1e100))
-        x = x[max(alive[0] - 1, 0) : alive[-1] + 2]
+        # Other people's code may work in float32, or fail outside the support.
+        alive = np.flatnonzero((log_likelihood.max(axis=1) > -900) & ((np.abs(x) < 1e38) | ~self._is_far(x)))
+        x = x[alive[0] : alive[-1] + 1]
         x = np.unique(subdivided(x[:-1], x[1:], 32))
         if np.count_nonzero(np.diff(choose(x))) > _MOST_CUTS:
             return None
