@@ -40,10 +40,10 @@ def test_a_query_past_the_limit_is_refused_and_can_be_sampled():
     assert low < odds / (1 + odds) < high < low + 0.3
 
 
-def test_a_hopeless_plan_is_given_up(compiled):
-    net = pairwise_effects(101)
+def test_a_hopeless_plan_is_given_up():
+    net = pairwise_effects(50)
     assert net.plan(all_absent(net)).memory == math.inf
-    with pytest.raises(mr.TooLargeError, match=r"more than 1e\+30"):
+    with pytest.raises(mr.TooLargeError, match=r"more than 1e\+14 table entries.*Network\.estimate"):
         net.query("c0", all_absent(net), max_memory=math.inf)
 
 

@@ -1,7 +1,7 @@
 """Going back over an elimination to choose states: the most probable ones, or a random draw."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,7 +72,7 @@ def most_probable(
 
 
 def conditionals(
-    factors: Mapping[int, Factor], steps: Schedule, reduction: object
+    factors: Mapping[int, Factor], steps: Schedule, reduction: Callable[..., Floats]
 ) -> Iterator[tuple[int, Factor]]:
     """Each traced variable, last eliminated first, with a log factor over it and those that came before."""
     traced = set(steps.question.traced)

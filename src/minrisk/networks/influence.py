@@ -4,12 +4,11 @@ import heapq
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from minrisk.arrays import Floats, frozen, log
+from minrisk.arrays import Floats, log
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels
@@ -19,6 +18,7 @@ from minrisk.networks.influence_solver import Solver
 from minrisk.networks.node import (
     Node,
     Position,
+    WithTable,
     as_labels,
     as_parents,
     as_position,
@@ -70,7 +70,7 @@ class Choice:
 
 
 @dataclass(frozen=True, init=False, eq=False)
-class Utility:
+class Utility(WithTable):
     """A gain in an influence diagram. A cost is a negative gain, and several utilities add up.
 
     Parameters
@@ -99,20 +99,6 @@ class Utility:
         vars(self).update(
             table=as_table(table), parents=as_parents(parents), title=title, position=as_position(position)
         )
-
-    def _contents(self) -> tuple[object, ...]:
-        return self.parents, self.title, self.position
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Utility):
-            return NotImplemented
-        return self._contents() == other._contents() and np.array_equal(self.table, other.table)
-
-    def __hash__(self) -> int:
-        return hash(self._contents())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, table=frozen(state["table"]))
 
 
 @dataclass(frozen=True, repr=False)

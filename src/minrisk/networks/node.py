@@ -20,8 +20,28 @@ Position = tuple[float, float]
 _DENIALS = {"0", "absent", "false", "negative", "no", "none"}
 
 
+class WithTable:
+    """Equality, hashing and pickling for a frozen dataclass whose field `table` is a read-only array."""
+
+    table: Floats
+
+    def _rest(self) -> tuple[object, ...]:
+        return type(self), *(value for name, value in sorted(vars(self).items()) if name != "table")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, WithTable):
+            return NotImplemented
+        return self._rest() == other._rest() and np.array_equal(self.table, other.table)
+
+    def __hash__(self) -> int:
+        return hash(self._rest())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, table=frozen(state["table"]))
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Node:
+class Node(WithTable):
     """A discrete variable and its table P(variable | parents).
 
     The `Network` that takes a node checks its table, so that errors can name it.
@@ -127,20 +147,6 @@ class Node:
         effects = [_effect(p, 2, len(states), f"The effect of {parent!r}") for parent, p in causes.items()]
         background = _effect(absent if leak is None else leak, 1, len(states), "The leak")
         return cls(states, noisy_max_table(effects, background), causes, title=title, position=position)
-
-    def _contents(self) -> tuple[object, ...]:
-        return self.states, self.parents, self.title, self.position
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Node):
-            return NotImplemented
-        return self._contents() == other._contents() and np.array_equal(self.table, other.table)
-
-    def __hash__(self) -> int:
-        return hash(self._contents())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, table=frozen(state["table"]))
 
     def __repr__(self) -> str:
         return f"Node(states={self.states}, parents={self.parents}, table of shape {self.table.shape})"

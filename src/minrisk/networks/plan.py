@@ -20,7 +20,7 @@ _SAMPLE_INSTEAD = "Raise max_memory, ask about fewer variables, or sample instea
 
 @dataclass(frozen=True, repr=False)
 class Plan(Displayed):
-    """How a query would be answered, and at what cost. Sizes past 1e30 are given as infinite.
+    """How a query would be answered, and at what cost. Past 1e14 entries all sizes are infinite.
 
     Attributes
     ----------
@@ -84,7 +84,9 @@ def _separate_passes(
     it ties its parents together.
     """
     above = ancestors(structure.parents, [*findings.observed, *findings.likelihoods])
-    alone = [Question(kept=(variable,)) for variable in variables if variable not in above]
+    # The lowest variables are the costliest, so starting with them gives up soonest.
+    below = set(variables) - above
+    alone = [Question(kept=(variable,)) for variable in structure.upward.tolist() if variable in below]
     if not alone:
         return []
     passes = [schedule(structure, findings, Question(wanted=tuple(v for v in variables if v in above)))]
@@ -107,9 +109,9 @@ def checked_limit(max_memory: float) -> float:
 def check_memory(needed: float, max_memory: float, way_out: str = _SAMPLE_INSTEAD) -> None:
     """Refuse work that needs more bytes than the limit."""
     if needed > checked_limit(max_memory) or needed == math.inf:
+        size = f"{_bytes(needed)} of memory" if needed < math.inf else f"{_count(needed)} table entries"
         raise TooLargeError(
-            f"An exact answer needs {_bytes(needed)} of memory, but max_memory is {_bytes(max_memory)}. "
-            f"{way_out}"
+            f"An exact answer needs {size}, but max_memory is {_bytes(max_memory)}. {way_out}"
         )
 
 

@@ -22,7 +22,7 @@ from minrisk.networks.schedule import Question, Schedule, schedule
 from minrisk.networks.structure import Structure
 
 Route: TypeAlias = Callable[[Structure, Cases], Answer]
-"""It serves any cases with the same columns, and any values that have no new positive entries."""
+"""It serves any cases with the same columns. One made for learning also serves any later values."""
 
 TABLES = Tally(patience=0.25)
 
@@ -44,7 +44,7 @@ def choose_route(
     steps = schedule(
         structure, cases.take(slice(1)).as_likelihoods(structure), question, uses=rows * _FLOW_WORK
     )
-    if steps.memory > max_memory:
+    if steps.memory >= max_memory:
         return by_row
     if not TABLES.earned(passes * numpy_seconds(steps, len(cases))):
         return partial(_in_numpy, steps, int(min(_NUMPY_BYTES, max_memory) // steps.memory) or 1)
@@ -60,8 +60,8 @@ def choose_route(
 
 
 def _circuit_memory(steps: Schedule) -> float:
-    """Bytes to unroll it, or for each thread to hold a block of rows."""
-    return max(100 * steps.work, 256 * steps.stored * thread_count())
+    """Bytes to unroll it, or for each thread to hold a block of up to 64 rows."""
+    return max(100 * steps.work, 512 * steps.stored * thread_count())
 
 
 def _rows_are_cheaper(structure: Structure, cases: Cases, steps: Schedule, rows: int) -> bool:

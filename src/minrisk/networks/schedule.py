@@ -17,8 +17,8 @@ from minrisk.networks.structure import Findings, Structure
 
 SINGLE_CASES = Tally(patience=0.5)
 
-HOPELESS = 1e30  # Entries at which planning stops.
-_BEYOND_LUCK = 1e14  # Entries that no restart will bring within reach.
+HOPELESS = 1e14  # Entries, over all tables, at which planning stops: no machine could go on.
+_BEYOND_LUCK = 1e11  # Entries that no restart will bring within reach.
 _MOST_ATTEMPTS = 32
 _ATTEMPT_WORK = 2000  # An attempt takes about as long as this many multiplications for each factor.
 _PYTHON_SECONDS = 2e-5  # For each factor, in one stage of planning.
