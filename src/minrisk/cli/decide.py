@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import polars as pl
 from cyclopts import Group, Parameter
 
 from minrisk.arrays import Ints
+from minrisk.cli.cluster import Scheduler, connected
 from minrisk.cli.deciders import Job, Probabilities, probabilities_in
 from minrisk.cli.inputs import as_model, check_output, conventions, load_loss, model_parts, opened
 from minrisk.cli.options import AS_FOUND, Reading, names, numbers_by_name
@@ -29,6 +30,9 @@ from minrisk.formats.tables.writing import output_format, write_csv, write_table
 from minrisk.labels import Label
 from minrisk.models.base import BaseModel
 from minrisk.models.rules import MixedRule
+
+if TYPE_CHECKING:
+    from minrisk.cli.workers import Workers
 
 _Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 _OTHERS = Parameter(group=Group("Someone else's probabilities", sort_key=1))
@@ -47,6 +51,7 @@ def decide(
     prefix: str | None = None,
     raw: bool = False,
     seed: int = 0,
+    scheduler: Scheduler = None,
     probabilities: Annotated[_Repeated, _OTHERS] = (),
     classes: Annotated[_Repeated, _OTHERS] = (),
     trained_priors: Annotated[_Repeated, _OTHERS] = (),
@@ -94,6 +99,8 @@ def decide(
         )
     output = None if str(output) in ("-", "/dev/stdout") else output
     check_output(output, [str(loss), *files[: len(files) - len(data)]])
+    if scheduler is not None and (output is None or (output.exists() and not output.is_file())):
+        raise InputError("With --scheduler the workers write the rows themselves. Name a file with -o.")
     typed = output is not None and output_format(output) not in ("csv", "tsv")
     caps = numbers_by_name(capacity, "--capacity")
 
@@ -103,18 +110,23 @@ def decide(
     else:
         _refuse({"--trained-priors": trained_priors}, "is for someone else's probabilities")
         prepared = _for_model(files[0], data, target, loss, reading)
-    with prepared as (job, parts):
+    with prepared as (job, parts), connected(scheduler) as workers:
         if isinstance(job.decider, MixedRule):
             _refuse({"--priors": priors, "--capacity": caps}, "would break a saved rule's guarantee")
         if tuple(priors) == ("minimax",):
             _refuse({"--capacity": caps}, "would break the minimax guarantee")
         job = _under_priors(
-            replace(job, explain=explain, unusual=unusual, seed=seed, typed=typed), parts, priors
+            replace(job, explain=explain, unusual=unusual, seed=seed, typed=typed), parts, priors, workers
         )
+        numeric = [rule.column for rule in parts[0].conversions if rule.kind == "number"]
+        if workers is not None and output is not None:
+            totals = workers.decide(job, parts, caps, output, prefix=prefix, raw=raw, numeric=numeric)
+            _warn_of_impossible(totals)
+            show(*totals.tables(), f"Saved {output}")
+            return
         allotted, slot_values = _allotted(job, parts, caps)
         totals = Totals(job.loss.actions, slot_values)
         frames = _decided(job, parts, allotted, prefix, totals)
-        numeric = [rule.column for rule in parts[0].conversions if rule.kind == "number"]
         if output is not None:
             write_table(frames, output, raw=raw, numeric=numeric)
             show(*totals.tables(), f"Saved {output}")
@@ -178,7 +190,7 @@ def _for_probabilities(
         yield Job(found, loss), prescribe(tables, needs, conventions(reading, first))
 
 
-def _under_priors(job: Job, parts: Sequence[Part], stated: Sequence[str]) -> Job:
+def _under_priors(job: Job, parts: Sequence[Part], stated: Sequence[str], workers: "Workers | None") -> Job:
     """The job under stated priors, those that all the rows suggest, or the least favourable ones."""
     decider = job.decider
     if isinstance(decider, Probabilities) and bool(stated) != (decider.trained_priors is not None):
@@ -194,7 +206,7 @@ def _under_priors(job: Job, parts: Sequence[Part], stated: Sequence[str]) -> Job
         tell(rule)
         return replace(job, decider=rule)
     if tuple(stated) == ("estimate",):
-        priors = _estimated(job, parts, decider.classes)
+        priors = _estimated(job, parts, workers)
         tell(
             Table(
                 "Priors estimated from the rows", ["class", "prior"], [[str(c), p] for c, p in priors.items()]
@@ -204,13 +216,15 @@ def _under_priors(job: Job, parts: Sequence[Part], stated: Sequence[str]) -> Job
     return replace(job, decider=decider.with_priors(numbers_by_name(stated, "--priors")))
 
 
-def _estimated(job: Job, parts: Sequence[Part], classes: Sequence[Label]) -> dict[Label, float]:
+def _estimated(job: Job, parts: Sequence[Part], workers: "Workers | None") -> dict[Label, float]:
     """EM over all the rows, whose likelihoods are found once and spooled."""
     from minrisk.learning.prior_shift import most_likely_priors, tally
     from minrisk.learning.sources import Local
 
     batches = ([part] for part in progress(parts, "Estimating priors"))
-    _, likelihoods = Local(batches).sift(lambda part: (0, job.likelihood(part)))
+    source = Local(batches) if workers is None else workers.source(parts)
+    _, likelihoods = source.sift(lambda part: (0, job.likelihood(part)))
+    classes = job.loss.classes
     start = np.full(len(classes), 1 / len(classes))
     priors = most_likely_priors(lambda p: likelihoods.reduce(partial(tally, priors=p)), start)
     return dict(zip(classes, priors.tolist(), strict=True))
@@ -237,6 +251,10 @@ def _decided(
     for decided in streamed(lambda n: job.run(parts[n], n, allotted[n]), range(len(parts)), "Deciding"):
         totals.add(decided)
         yield decided.frame(prefix)
+    _warn_of_impossible(totals)
+
+
+def _warn_of_impossible(totals: Totals) -> None:
     if totals.impossible:
         warn(
             f"No class can produce {totals.impossible:,} of the rows, which got no action "

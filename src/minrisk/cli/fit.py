@@ -2,11 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 from cyclopts import Parameter
 
+from minrisk.cli.cluster import Scheduler, connected
 from minrisk.cli.inputs import check_output, model_parts, opened, training
 from minrisk.cli.options import AS_FOUND, USUAL_FIT, Fitting, Json, Reading, names
 from minrisk.cli.output import show, show_json, streamed
@@ -17,6 +18,9 @@ from minrisk.formats.tables.conversion import Part
 from minrisk.formats.tables.planning import find_column
 from minrisk.models.model import Model
 
+if TYPE_CHECKING:
+    from minrisk.cli.workers import Workers
+
 _FOR_NETWORKS_TOO = ("smoothing", "weights", "seed")
 
 
@@ -26,6 +30,7 @@ def fit(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     network: Path | None = None,
     prior_weight: float = 0.0,
+    scheduler: Scheduler = None,
     json: Json = False,
     fitting: Fitting = USUAL_FIT,
     reading: Reading = AS_FOUND,
@@ -49,12 +54,14 @@ def fit(
     fitted: Any
     if network is not None:
         _refuse_model_options(target, fitting)
-        fitted, rows = _fit_network(data, network, prior_weight, fitting, reading)
+        with connected(scheduler) as workers:
+            fitted, rows = _fit_network(data, network, prior_weight, fitting, reading, workers)
         facts, tables = {"rows": rows, "nodes": list(fitted.nodes)}, [f"Fitted to {rows:,} cases", fitted]
     else:
         if prior_weight:
             raise InputError("--prior-weight is for a network's tables. Name one with --network.")
-        fitted = _fit_model(data, target, fitting, reading)
+        with connected(scheduler) as workers:
+            fitted = _fit_model(data, target, fitting, reading, workers)
         facts = {**asdict(fitted.summary), "priors": fitted.priors}
         priors = [[str(label), prior] for label, prior in fitted.priors.items()]
         tables = [fitted.summary, Table("Classes", [fitted.summary.target, "prior"], priors)]
@@ -66,12 +73,16 @@ def fit(
         show(*tables, "Nothing was saved: name a file with -o." if output is None else f"Saved {output}")
 
 
-def _fit_model(data: tuple[str, ...], target: str | None, fitting: Fitting, reading: Reading) -> Model:
+def _fit_model(
+    data: tuple[str, ...], target: str | None, fitting: Fitting, reading: Reading, workers: "Workers | None"
+) -> Model:
     from minrisk.learning.fitting import fit as fit_rows
 
     if target is None:
         raise InputError("Name the column of classes with --target, or a network to learn with --network.")
     with opened(data, reading, [target, *names(fitting.features)]) as tables:
+        if workers is not None:
+            return workers.fit(training(tables, target, fitting, reading, survey=workers.survey))
         plan = training(tables, target, fitting, reading)
         if len(plan.parts) > 1:
             chunks = (rows for _, rows in streamed(Part.read, plan.parts, "Fitting"))
@@ -90,7 +101,12 @@ def _refuse_model_options(target: str | None, fitting: Fitting) -> None:
 
 
 def _fit_network(
-    data: tuple[str, ...], path: Path, prior_weight: float, fitting: Fitting, reading: Reading
+    data: tuple[str, ...],
+    path: Path,
+    prior_weight: float,
+    fitting: Fitting,
+    reading: Reading,
+    workers: "Workers | None",
 ) -> tuple[Any, int]:
     """The new network, and the number of cases."""
     network = load(path)
@@ -99,8 +115,10 @@ def _fit_network(
     with opened(data, reading, list(network.nodes)) as tables:
         weights = fitting.weights and find_column(fitting.weights, tables[0], by_position=True)
         parts = model_parts(network, tables, reading, extra=[weights] if weights else [])
+        options: dict[str, Any] = {"smoothing": fitting.smoothing, "weights": weights, "seed": fitting.seed}
+        if workers is not None:
+            return workers.fit_network(network, parts, prior_weight=prior_weight, **options)
         # EM returns to every case, so they are all kept, as codes and not as text.
         coded = [rows.cast({pl.String: pl.Categorical}) for _, rows in streamed(Part.read, parts, "Reading")]
     cases = pl.concat(coded, how="vertical_relaxed")
-    options = {"smoothing": fitting.smoothing, "weights": weights, "seed": fitting.seed}
     return network.fit(cases, prior_weight=prior_weight, **options), len(cases)

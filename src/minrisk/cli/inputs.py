@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     from minrisk.formats.tables.cells import TableFile
     from minrisk.formats.tables.conversion import Part
-    from minrisk.formats.tables.planning import Conventions
+    from minrisk.formats.tables.planning import Conventions, Survey
 
 Data = str | Sequence[str]
 
@@ -112,10 +113,15 @@ class Training:
 
 
 def training(
-    tables: Sequence["TableFile"], target: str, fitting: Fitting, reading: Reading, extra: Sequence[str] = ()
+    tables: Sequence["TableFile"],
+    target: str,
+    fitting: Fitting,
+    reading: Reading,
+    extra: Sequence[str] = (),
+    survey: "Survey | None" = None,
 ) -> Training:
     """Survey the columns that a fit will use, and the `extra` numeric ones. Others may hold anything."""
-    from minrisk.formats.tables.planning import find_column, infer, refuse_twins
+    from minrisk.formats.tables.planning import find_column, infer, refuse_twins, survey_in_turn
 
     first = tables[0]
 
@@ -137,7 +143,7 @@ def training(
         used,
         conventions(reading, first, categorical),
         labels=[target],
-        watch=lambda pieces: progress(pieces, "Surveying"),
+        survey=survey or partial(survey_in_turn, watch=partial(progress, title="Surveying")),
     )
     options = vars(fitting) | {
         "features": features or None,

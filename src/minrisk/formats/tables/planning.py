@@ -20,6 +20,8 @@ Needs: TypeAlias = Mapping[str, Sequence[Label] | None]
 _Surveyed: TypeAlias = list[tuple[int, Piece]]
 Watch: TypeAlias = Callable[[_Surveyed], Iterable[tuple[int, Piece]]]
 """Hands the pieces back one by one, and may show progress meanwhile."""
+Survey: TypeAlias = Callable[[Sequence[TableFile], Sequence[str], "Conventions"], list[dict[str, Tally]]]
+"""Gives, for each file, the tallies of the named columns."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,15 @@ def find_column(name: str, table: TableFile, *, by_position: bool = False) -> st
     )
 
 
+def survey_in_turn(
+    tables: Sequence[TableFile], names: Sequence[str], conventions: Conventions, watch: Watch = iter
+) -> list[dict[str, Tally]]:
+    tallies = [{name: Tally() for name in names} for _ in tables]
+    for at, piece in watch([(at, piece) for at, table in enumerate(tables) for piece in table.pieces]):
+        tally_piece(tallies[at], piece, conventions)
+    return tallies
+
+
 def infer(
     tables: Sequence[TableFile],
     names: Sequence[str],
@@ -72,16 +83,14 @@ def infer(
     *,
     labels: Collection[str] = (),
     finite: bool = True,
-    watch: Watch = iter,
+    survey: Survey = survey_in_turn,
 ) -> list[Part]:
     """Parts that read the named columns with the types that all their cells show.
 
     In the columns that are `labels`, 1.0 is the label 1.
     """
     conventions = conventions.spelled_as_in(tables[0])
-    tallies = [{name: Tally() for name in names} for _ in tables]
-    for at, piece in watch([(at, piece) for at, table in enumerate(tables) for piece in table.pieces]):
-        _add(tallies[at], piece, conventions)
+    tallies = survey(tables, names, conventions)
     rules = []
     for name in names:
         tally = merged(of_file[name] for of_file in tallies)
@@ -94,7 +103,7 @@ def infer(
     ]
 
 
-def _add(tallies: Mapping[str, Tally], piece: Piece, conventions: Conventions) -> None:
+def tally_piece(tallies: Mapping[str, Tally], piece: Piece, conventions: Conventions) -> None:
     if unsettled := [name for name, tally in tallies.items() if not tally.measured]:
         cells = piece.read()
         for name in unsettled:
@@ -171,7 +180,7 @@ def _evidence(table: TableFile, numeric: Sequence[str], conventions: Conventions
     if conventions.decimal or not numeric or (table.point == "sure" and not _has_commas(table.pieces[0])):
         return tallies
     for piece in table.pieces:
-        _add(tallies, piece, conventions)
+        tally_piece(tallies, piece, conventions)
         if file_marks(tallies):
             break
     return tallies

@@ -50,8 +50,9 @@ def write_table(
     *,
     raw: bool = False,
     numeric: Collection[str] = (),
+    header: bool = True,
 ) -> None:
-    """Write one or more frames with the same columns. See `write_csv` for `raw` and `numeric`."""
+    """Write one or more frames with the same columns. See `write_csv` for the options."""
     form = output_format(path)
     with replacing(path) as draft:
         if form == "parquet":
@@ -65,7 +66,12 @@ def write_table(
                     stream.writelines(frame.write_ndjson().encode() for frame in frames)
                 else:
                     write_csv(
-                        frames, stream, separator="\t" if form == "tsv" else ",", raw=raw, numeric=numeric
+                        frames,
+                        stream,
+                        separator="\t" if form == "tsv" else ",",
+                        raw=raw,
+                        numeric=numeric,
+                        header=header,
                     )
 
 
@@ -76,6 +82,7 @@ def write_csv(
     separator: str = ",",
     raw: bool = False,
     numeric: Collection[str] = (),
+    header: bool = True,
 ) -> None:
     """Write UTF-8 at full precision.
 
@@ -84,13 +91,13 @@ def write_csv(
     """
     for number, frame in enumerate(frames):
         columns = _flattened(frame)
-        header = pl.Series(frame.columns)
+        names = pl.Series(frame.columns)
         if not raw:
             columns = [
                 c if name in numeric else _defused(c) for name, c in zip(frame.columns, columns, strict=True)
             ]
-            header = _defused(header)
-        for rows in [header.to_frame().transpose()] * (number == 0) + [pl.DataFrame(columns)]:
+            names = _defused(names)
+        for rows in [names.to_frame().transpose()] * (header and number == 0) + [pl.DataFrame(columns)]:
             with _Relay(stream) as relay:
                 rows.write_csv(relay, separator=separator, include_header=False, batch_size=4096)
 
