@@ -88,7 +88,10 @@ def opened(data: Data, reading: Reading, expected: Sequence[object]) -> Iterator
     from minrisk.formats.tables.layout import Hints
     from minrisk.formats.tables.sources import open_tables
 
-    hints = Hints([str(name) for name in expected])
+    # A lone number is more likely a column's position than its name.
+    hints = Hints(
+        [str(name) for name in expected if len(expected) > 1 or not str(name).lstrip("-").isdigit()]
+    )
     with open_tables(data, hints, sheet=reading.sheet, encoding=reading.encoding) as tables:
         yield tables
 

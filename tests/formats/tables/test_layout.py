@@ -99,3 +99,19 @@ def test_a_broken_table_is_an_error_with_its_line(read, text, message):
 def test_too_many_columns_are_refused(read):
     with pytest.raises(mr.TooLargeError, match="limit is 20,000"):
         read(",".join(f"c{n}" for n in range(20_001)) + "\n")
+
+
+def test_a_row_of_blanks_is_a_case_only_where_every_column_has_blanks(read):
+    assert read("a,b\nx,1\n,\nz,\n,\n", says="were skipped") == {"a": ["x", "z"], "b": [1, None]}
+    assert read("a,b\nx,\n,\n\n,1\n,\n", says="were kept") == {
+        "a": ["x", None, None, None],
+        "b": [None, None, 1, None],
+    }
+    assert read("x\n1.5\n\n2.5\n\n", says="were kept") == {"x": [1.5, None, 2.5]}
+
+
+def test_states_that_look_like_a_header_or_a_rule_are_cases(read):
+    assert read("a,b\n-,-\n+,-\n-,+\n+,+\n")["a"] == ["-", "+", "-", "+"]
+    network = mr.Network({name: mr.Node([name, "dry"], [0.5, 0.5]) for name in ("rain", "wet")})
+    table = read("rain,wet\nrain,wet\ndry,wet\nrain,dry\n", model=network, says="taken as the header")
+    assert table == {"rain": ["rain", "dry", "rain"], "wet": ["wet", "wet", "dry"]}

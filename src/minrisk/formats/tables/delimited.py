@@ -15,7 +15,8 @@ from minrisk.errors import InputError, TooLargeError
 from minrisk.formats.tables import cells as limits
 from minrisk.formats.tables.cells import PADDING, Cells, TableFile
 from minrisk.formats.tables.dialect import SPACES, find_separator, quotes_are_regular, requote
-from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_footer, find_header
+from minrisk.formats.tables.footer import find_footer
+from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_header
 
 MAX_ROW_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
@@ -152,24 +153,26 @@ class TextPiece:
 
     def _not_data(self, frame: pl.DataFrame) -> tuple[Flags, tuple[str, ...]]:
         """Which rows of the right width are blank, comments or the header again."""
-        skipped, notes = np.zeros(len(frame), dtype=bool), []
+        skipped, header = np.zeros(len(frame), dtype=bool), self.header
         first = frame["0"].fill_null("").str.strip_chars(PADDING)
-        suspects = (first.is_in(["", self.header.written[0]]) | first.str.starts_with("# ")).arg_true()
-        if len(suspects):
-            rows = frame[suspects].select(pl.all().fill_null("").str.strip_chars(PADDING))
-            blank = (pl.col("0") == "") | pl.col("0").str.starts_with("# ")
-            tests = {
-                "rows with no values": pl.all_horizontal(blank, pl.exclude("0") == ""),
-                "repeats of the header": pl.all_horizontal(
-                    pl.col(str(at)) == name for at, name in enumerate(self.header.written)
-                ),
-            }
-            for what, test in tests.items():
-                found = rows.select(test).to_series().to_numpy() & ~skipped[suspects]
-                if found.any():
-                    skipped[suspects.to_numpy()[found]] = True
-                    notes.append(f"{self.source}: {what} were skipped.")
-        return skipped, tuple(notes)
+        suspects = (first.is_in(["", header.written[0]]) | first.str.starts_with("# ")).arg_true()
+        if not len(suspects):
+            return skipped, ()
+        rest_blank = pl.all_horizontal(pl.lit(True), pl.exclude("0") == "")
+        blank, comment, repeat = (
+            frame[suspects]
+            .select(pl.all().fill_null("").str.strip_chars(PADDING))
+            .select(
+                blank=rest_blank & (pl.col("0") == ""),
+                comment=rest_blank & pl.col("0").str.starts_with("# "),
+                repeat=pl.all_horizontal(pl.nth(at) == name for at, name in enumerate(header.written)),
+            )
+        )
+        repeat &= header.distinctive
+        skipped[suspects.filter(comment | repeat | (blank & (not header.sparse)))] = True
+        fate = "kept, as cases with nothing observed" if header.sparse else "skipped"
+        found = {f"rows with no values were {fate}": blank, "repeats of the header were skipped": repeat}
+        return skipped, tuple(f"{self.source}: {note}." for note, rows in found.items() if rows.any())
 
 
 def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> TableFile:
@@ -190,7 +193,7 @@ def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> Tabl
 
     tail = head if len(spans) == 1 else _Records(spans[-1], separator, source)
     sample = range(max(len(tail) - tail.sample_size(), first if tail is head else 0), len(tail))
-    end = sample.start + find_footer([tail.row(at) for at in sample], len(header.names), source)
+    end = sample.start + find_footer([tail.row(at) for at in sample], header, source)
     spans[-1] = replace(spans[-1], stop=spans[-1].start + int(tail.starts[end]))
     spans[0] = replace(spans[0], start=spans[0].start + int(head.starts[first]), line=int(head.lines[first]))
 

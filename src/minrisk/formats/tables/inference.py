@@ -12,7 +12,7 @@ from minrisk.errors import InputError, listing, warn
 from minrisk.formats.tables.cells import TableFile
 from minrisk.formats.tables.conversion import Kind, stray_cell
 from minrisk.formats.tables.numbers import MARKERS
-from minrisk.formats.tables.tally import FEW, Tally
+from minrisk.formats.tables.tally import FEW, MOST_SPELLINGS, Tally
 from minrisk.labels import fold
 
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]* ?([^\d\s.,:/_+-][^\d]{0,11})")
@@ -31,9 +31,8 @@ def kind_of(name: str, tally: Tally, *, label: bool, categorical: bool) -> Kind:
     if tally.words:
         if {word.lower() for word in tally.distinct_words} <= {"true", "false"} and _all_words(tally):
             return "text" if categorical else "boolean"
-        return (
-            "date" if all(map(_is_date, tally.distinct_words)) and not categorical and not label else "text"
-        )
+        dates = len(tally.distinct_words) < MOST_SPELLINGS and all(map(_is_date, tally.distinct_words))
+        return "date" if dates and not categorical and not label else "text"
     if not tally.numbers:
         return "text" if set(tally.spellings) - MARKERS or categorical or label else "number"
     if code := tally.examples.get("code"):

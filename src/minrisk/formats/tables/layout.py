@@ -1,4 +1,4 @@
-"""Where the table lies in a grid of text: its header, and the titles and footers around it."""
+"""Where the table lies in a grid of text: its header, and the titles above it."""
 
 import itertools
 import re
@@ -13,13 +13,8 @@ from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric
 from minrisk.labels import fold
 
 SAMPLE_ROWS = 200  # Looked at, at each end of a file.
-_LONGEST_FOOTER = 12
 _COMMENTS = ("#", ";;", "//", "```")
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|合計|合计|итого):?"
-)
-_STATISTIC = re.compile(r"(mean|average|avg|median|min|max|minimum|maximum|count|sd|std|stdev):?")
-_UNIT = re.compile(r"[(\[].*[)\]]|[kcmµ]?[mgls]|[%$€£]|°[CF]|units?|years?|days?")
+_UNIT = re.compile(r"[(\[].*[)\]]|\w{1,4}/\w{1,4}|[kcmµ]?[mgls]|[%$€£]|°[CF]|units?|years?|days?")
 
 
 class Row(NamedTuple):
@@ -59,13 +54,15 @@ class Header:
     start: int  # The index of the first row below it.
     twins: dict[str, str]
     notes: tuple[str, ...]
+    distinctive: bool  # Whether a row that equals it must be a repeat, and cannot be a case.
+    sparse: bool  # Whether every column has blanks, so that a row of blanks is a case too.
 
     def announce(self) -> None:
         for note in self.notes:
             warn(note)
 
 
-class _Columns:
+class Usual:
     """What a sample's columns usually hold."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -95,16 +92,16 @@ class _Columns:
 
     def is_units(self, row: Row) -> bool:
         """Whether the row under the header holds units, or dashes where there are none."""
-        if len(row.filled) > 1 and not "".join(row.filled).strip("-="):
-            return True
+        dashes = [at for at, cell in enumerate(row.cells) if cell and not cell.strip("-=")]
+        if len(dashes) == len(row.filled) > 1:
+            return all(len(row.cells[at]) > 2 or any(self.numeric[at : at + 1]) for at in dashes)
         cells = [
             pair for pair in zip(row.cells, self.numeric, strict=False) if pair[0] not in NUMERIC_MARKERS
         ]
         if not cells or any(looks_numeric(cell) for cell, _ in cells) or not any(self.numeric):
             return False
-        if all(_UNIT.fullmatch(cell) for cell, _ in cells):
-            return any(numeric for _, numeric in cells)
-        return sum(numeric for _, numeric in cells) > 1 and not self.is_data(row)
+        units = [numeric for cell, numeric in cells if _UNIT.fullmatch(cell)]
+        return any(units) and (len(units) == len(cells) or sum(numeric for _, numeric in cells) > 1)
 
 
 def find_header(
@@ -114,11 +111,11 @@ def find_header(
     if not any(row.filled for row in rows):
         raise InputError(f"{source} is empty. It needs a row of column names, and a row for each case.")
     check_width(max(len(row.cells) for row in rows), source)
-    columns = _Columns([row for row in rows if not row.is_comment or len(row.filled) > 1] or rows)
+    columns = Usual([row for row in rows if not row.is_comment or len(row.filled) > 1] or rows)
     at, named = _header_row(rows, columns, hints)
     start, notes = at + named, []
     if titles := [row for row in rows[:at] if row.filled and not row.is_comment]:
-        notes.append(f"{source}: the table starts at {unit} {rows[at].line}. {_skipped(titles, unit)}")
+        notes.append(f"{source}: the table starts at {unit} {rows[at].line}. {skipped(titles, unit)}")
     if not named:
         notes.append(f"{source} seems to have no header, so its columns are called column_1, column_2, ...")
     elif columns.is_data(rows[at]) and not hints.headed and len(rows) > start:
@@ -129,7 +126,7 @@ def find_header(
         and not (hints.headed and rows[start].cells[0])
         and columns.is_units(rows[start])
     ):
-        notes.append(f"{source}: the header is followed by units. {_skipped([rows[start]], unit)}")
+        notes.append(f"{source}: the header is followed by units. {skipped([rows[start]], unit)}")
         start += 1
 
     body = [row for row in rows[start:] if row.filled and not (row.is_comment and len(row.filled) == 1)]
@@ -140,10 +137,13 @@ def find_header(
     names, twins = _names(written, [*body, *below])
     if twins:
         notes.append(f"{source} repeats column names. The repeats are called {listing(twins)}.")
-    return Header(names, tuple(written), start, twins, tuple(notes))
+    blank = {at for row in body for at, cell in enumerate(row.cells) if not cell}
+    sparse = len(names) == 1 or all(at in blank for at in range(len(names)))
+    distinctive = len(names) > 1 and not columns.is_data(rows[at])
+    return Header(names, tuple(written), start, twins, tuple(notes), distinctive, sparse and not hints.headed)
 
 
-def _header_row(rows: Sequence[Row], columns: _Columns, hints: Hints) -> tuple[int, bool]:
+def _header_row(rows: Sequence[Row], columns: Usual, hints: Hints) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row holds names."""
     expected = {fold(name) for name in hints.names}
 
@@ -171,8 +171,10 @@ def _header_row(rows: Sequence[Row], columns: _Columns, hints: Hints) -> tuple[i
             break
     if hints.headed and wordy:
         return max(wordy, key=lambda at: (rank(at)[0] > 1, coverage(rows[at]), -at)), True
-    best = max(wordy, key=rank, default=None)
     first = next((at for at in wide if not rows[at].is_comment), None)
+    if first is not None and first not in wordy and rank(first)[0] > max(len(rows[first].filled) / 2, 1):
+        return first, True
+    best = max(wordy, key=rank, default=None)
     if first is None or (best is not None and not rows[best].is_comment):
         return best if best is not None else next(at for at, row in enumerate(rows) if row.filled), True
     row = rows[first]
@@ -225,54 +227,9 @@ def _names(written: Sequence[str], body: Sequence[Row]) -> tuple[tuple[str | Non
     return tuple(names), twins
 
 
-def _skipped(rows: Sequence[Row], unit: str) -> str:
+def skipped(rows: Sequence[Row], unit: str) -> str:
     text = " ".join(rows[0].filled)
     shown = repr(text if len(text) < 40 else text[:37] + "...")
     if len(rows) == 1:
         return f"{unit.capitalize()} {rows[0].line} ({shown}) was skipped."
     return f"{unit.capitalize()}s {rows[0].line} to {rows[-1].line} ({shown} ...) were skipped."
-
-
-def find_footer(rows: Sequence[Row], width: int, source: str, *, unit: str = "line") -> int:
-    """The index at which totals and notes begin, among rows that run to the end of a table."""
-    filled = [at for at, row in enumerate(rows) if row.filled]
-    end = len(filled)
-    if end < 2:
-        return len(rows)
-    columns = _Columns(rows[: filled[max(end - _LONGEST_FOOTER, end // 2)] + 1])
-    gaps = [n for n in range(1, end) if filled[n] > filled[n - 1] + 1]
-    for gap in (n for n in reversed(gaps) if n >= max(end - _LONGEST_FOOTER, 3)):
-        always = [all(cells) for cells in zip(*(rows[at].cells for at in filled[: gaps[0]]), strict=False)]
-        blanks = (
-            sum(a and not c for a, c in itertools.zip_longest(always, rows[at].cells) if a)
-            for at in filled[gap:end]
-        )
-        if all(2 * count > sum(always) for count in blanks):
-            end = gap
-    while end > max(len(filled) - _LONGEST_FOOTER, 1):
-        above = [rows[at] for at in filled[: end - 1]]
-        if not _is_remark(rows[filled[end - 1]], above, columns, width):
-            break
-        end -= 1
-    if footer := [rows[at] for at in filled[end:] if not rows[at].is_comment]:
-        warn(f"{source} ends with a footer. {_skipped(footer, unit)}")
-    return filled[end - 1] + 1
-
-
-def _is_remark(row: Row, above: Sequence[Row], columns: _Columns, width: int) -> bool:
-    """Whether a last row is a total or a note, and not a case."""
-    text = row.filled[0]
-    at = row.cells.index(text)
-    if looks_numeric(text) or any(other.cells[at : at + 1] == [text] for other in above):
-        return False
-    numeric = at < len(columns.numeric) and columns.numeric[at]
-    if len(row.filled) == 1 and at == 0 and width > 1:
-        sentence = ":" in text or len(text.split()) > 2 or (" " in text and len(row.cells) == 1)
-        longest = max(len("".join(other.cells[:1]).split()) for other in above[: max(len(above) // 2, 1)])
-        if row.is_comment or (sentence and (numeric or len(text.split()) > longest)):
-            return True
-    if any(cell not in NUMERIC_MARKERS and not looks_numeric(cell) for cell in row.filled[1:]):
-        return False
-    if _TOTAL.fullmatch(text.lower()):
-        return True
-    return bool(_STATISTIC.fullmatch(text.lower())) and (numeric or len(row.filled) < columns.fill)

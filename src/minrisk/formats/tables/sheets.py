@@ -11,7 +11,8 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from minrisk.errors import InputError, MinriskError, TooLargeError, listing, warn
 from minrisk.formats.tables.cells import Cells, TableFile, column_of, spelled
-from minrisk.formats.tables.layout import SAMPLE_ROWS, Hints, Row, find_footer, find_header
+from minrisk.formats.tables.footer import find_footer
+from minrisk.formats.tables.layout import SAMPLE_ROWS, Hints, Row, find_header
 from minrisk.labels import Matcher, fold
 
 MAX_SHEET_CELLS = 50_000_000
@@ -37,9 +38,12 @@ def open_sheet(path: Path, source: str, sheet: str | int | None, hints: Hints) -
     header = find_header(rows[:SAMPLE_ROWS], source, hints, unit="row", below=rows[SAMPLE_ROWS:])
     header.announce()
     tail = max(header.start, len(rows) - SAMPLE_ROWS)
-    end = tail + find_footer(rows[tail:], len(header.names), source, unit="row")
+    end = tail + find_footer(rows[tail:], header, source, unit="row")
     kept = [
-        row.line for row in rows[header.start : end] if any(row.cells) and tuple(row.cells) != header.written
+        row.line
+        for row in rows[header.start : end]
+        if (any(row.cells) or header.sparse)
+        and not (header.distinctive and tuple(row.cells) == header.written)
     ]
 
     columns, pointed = [], set()

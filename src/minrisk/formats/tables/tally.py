@@ -11,7 +11,7 @@ from minrisk.formats.tables.cells import PADDING, Cells
 from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers
 
 FEW = 20  # Distinct values that could be codes and not measurements.
-_MOST_SPELLINGS = 10_000
+MOST_SPELLINGS = 10_000
 _GLANCE = 2000
 
 # "." and "," are numbers that only that decimal mark explains; "unsure" is one such as 1.234 or 1,234.
@@ -68,7 +68,7 @@ class Tally:
                 self.examples[sign] = Example(cells.place(start + row), column[row])
 
         counts = column.drop_nulls().value_counts(name="n")
-        if len(self.spellings) < _MOST_SPELLINGS and len(counts) < _MOST_SPELLINGS:
+        if len(self.spellings) < MOST_SPELLINGS and len(counts) < MOST_SPELLINGS:
             self.spellings.update(dict(counts.iter_rows()))
         text, n = counts.filter(~counts["cell"].is_in([*NUMERIC_MARKERS, *stated]))
         values = parse_numbers(text, ".")
@@ -79,8 +79,8 @@ class Tally:
         word_count = int(n.filter(values.is_null()).filter(is_word).sum())
         self.words += word_count
         self.numbers += int(n.sum()) - word_count
-        if len(self.distinct_words) < _MOST_SPELLINGS:
-            self.distinct_words.update(words.head(_MOST_SPELLINGS))
+        if len(self.distinct_words) < MOST_SPELLINGS:
+            self.distinct_words.update(words.head(MOST_SPELLINGS))
         remember("word", words)
         if len(words) == len(text):
             return

@@ -1,0 +1,63 @@
+"""Totals and notes below a table."""
+
+import re
+from collections.abc import Sequence
+
+from minrisk.errors import warn
+from minrisk.formats.tables.layout import Header, Row, Usual, skipped
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric
+
+_LONGEST_FOOTER = 12
+_TOTAL = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|合計|合计|итого):?"
+)
+_STATISTIC = re.compile(r"(mean|average|avg|median|min|max|minimum|maximum|count|sd|std|stdev):?")
+
+
+def find_footer(rows: Sequence[Row], header: Header, source: str, *, unit: str = "line") -> int:
+    """The index at which totals and notes begin, among rows that run to the end of a table."""
+    width = len(header.names)
+    filled = [at for at, row in enumerate(rows) if row.filled]
+    if len(filled) < 2:
+        return len(rows)
+    end = len(filled) if header.sparse else _before_summaries(rows, filled)
+    columns = Usual(rows[: filled[max(len(filled) - _LONGEST_FOOTER, len(filled) // 2)] + 1])
+    while end > max(len(filled) - _LONGEST_FOOTER, 1):
+        if not _is_remark(rows[filled[end - 1]], [rows[at] for at in filled[: end - 1]], columns, width):
+            break
+        end -= 1
+    if footer := [rows[at] for at in filled[end:] if not rows[at].is_comment]:
+        warn(f"{source} ends with a footer. {skipped(footer, unit)}")
+    return len(rows) if header.sparse and width > 1 and end == len(filled) else filled[end - 1] + 1
+
+
+def _before_summaries(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    """How many filled rows precede those that follow a blank row and lack most of what the rest have."""
+    end = len(filled)
+    gaps = [n for n in range(max(end - _LONGEST_FOOTER, 3), end) if filled[n] > filled[n - 1] + 1]
+    body = (rows[at].cells for at in filled[: min(gaps, default=0)])
+    always = [at for at, cells in enumerate(zip(*body, strict=False)) if all(cells)]
+
+    def is_summary(row: Row) -> bool:
+        return 2 * sum(not any(row.cells[at : at + 1]) for at in always) > len(always)
+
+    return next((gap for gap in gaps if all(is_summary(rows[at]) for at in filled[gap:])), end)
+
+
+def _is_remark(row: Row, above: Sequence[Row], columns: Usual, width: int) -> bool:
+    """Whether a last row is a total or a note, and not a case."""
+    text = row.filled[0]
+    at = row.cells.index(text)
+    if looks_numeric(text) or any(other.cells[at : at + 1] == [text] for other in above):
+        return False
+    numeric = at < len(columns.numeric) and columns.numeric[at]
+    if len(row.filled) == 1 and at == 0 and width > 1:
+        sentence = ":" in text or len(text.split()) > 2 or (" " in text and len(row.cells) == 1)
+        longest = max(len("".join(other.cells[:1]).split()) for other in above[: max(len(above) // 2, 1)])
+        if row.is_comment or (sentence and (numeric or len(text.split()) > longest)):
+            return True
+    if any(cell not in NUMERIC_MARKERS and not looks_numeric(cell) for cell in row.filled[1:]):
+        return False
+    if _TOTAL.fullmatch(text.lower()):
+        return True
+    return bool(_STATISTIC.fullmatch(text.lower())) and (numeric or len(row.filled) < columns.fill)
