@@ -169,6 +169,17 @@ def test_the_kernel_matches_numpy(features, layout, weighted):
     assert (fused.mean[0, -1], fused.scatter[0, -1].any()) == (0.1, False)
 
 
+@pytest.mark.parametrize("holes", [0.1, 0.8])
+def test_the_kernel_for_holes_matches_numpy(holes):
+    x, y = blobs(200, 11, holes=holes)
+    rng = np.random.default_rng(1)
+    factors, weights = rng.normal(size=(3, 11, 20)), rng.random(len(y))
+    gaussians = Components(np.arange(3), np.ones(3), rng.normal(size=(3, 11)), factors @ factors.mT)
+    fused, plain = gaussians._fused_expected(x, y, weights), gaussians._plain_expected(x, y, weights)
+    for part in ("count", "mean", "scatter"):
+        np.testing.assert_allclose(getattr(fused, part), getattr(plain, part), 1e-11, 1e-10)
+
+
 def test_the_kernel_keeps_its_digits_after_a_light_outlier():
     x, weights = np.random.default_rng(0).normal(size=(100, 1)), np.ones(100)
     x[0], weights[0] = 1e7, 1e-30
@@ -176,13 +187,15 @@ def test_the_kernel_keeps_its_digits_after_a_light_outlier():
     assert found.variance.item() == pytest.approx(x[1:].var(), rel=1e-7)
 
 
-def test_a_large_fit_finds_a_late_hole_and_a_late_infinity():
+def test_a_large_fit_finds_late_holes_and_infinities():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(70_000, 9)), rng.integers(2, size=70_000)
     x[-1, 4] = np.nan
     np.testing.assert_allclose(
         mr.fit(x, y, covariance="diagonal").densities[1].mean, np.nanmean(x[y == 1], 0)
     )
+    x[np.arange(len(x)), rng.integers(9, size=len(x))] = np.nan
+    np.testing.assert_allclose(mr.fit(x, y, covariance="full").densities[1].covariance, np.eye(9), atol=0.03)
     x[-1, 4] = np.inf
     with pytest.raises(mr.InputError, match="Column 4 holds inf"):
         mr.fit(x, y, covariance="diagonal")

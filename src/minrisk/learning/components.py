@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.arrays import Flags, Floats, Ints, log, log_sum_exp, spans
-from minrisk.learning.moments import Moments, members, ratio
+from minrisk.kernels.threads import in_parallel
+from minrisk.learning.moments import LARGE, Moments, members, moments_of, ratio
 from minrisk.learning.sources import pairwise_sum
 
 _CELLS = 2**16  # In a temporary array, so that it stays in cache.
@@ -51,6 +52,24 @@ class Components:
 
     def expected(self, x: Floats, codes: Ints, weights: Floats) -> Moments:
         """The E step: the moments that each component expects of rows whose classes are `codes`."""
+        if x.size < LARGE or len(self.owner) > self.owner[-1] + 1:
+            return self._plain_expected(x, codes, weights)
+        blocks = list(spans(len(x), max(2 * LARGE // x.shape[1], 16 * self.mean.size)))
+        return pairwise_sum(
+            in_parallel(lambda rows: self._fused_expected(x[rows], codes[rows], weights[rows]), blocks)
+        )
+
+    def _fused_expected(self, x: Floats, codes: Ints, weights: Floats) -> Moments:
+        from minrisk.kernels.filling import fill_holes
+
+        filled, doubt = np.array(x, order="C"), np.zeros(self.covariance.shape)
+        fill_holes(
+            filled, codes.astype(np.intp), weights.copy(), self.mean.copy(), self._precision.copy(), doubt
+        )
+        found = moments_of(filled, codes, len(self.owner), weights)
+        return replace(found, scatter=found.scatter + (doubt + doubt.mT) / 2)
+
+    def _plain_expected(self, x: Floats, codes: Ints, weights: Floats) -> Moments:
         found = Moments.empty(self.owner.shape, x.shape[1])
         for label, rows in enumerate(members(codes, int(self.owner[-1]) + 1)):
             own = slice(*np.searchsorted(self.owner, [label, label + 1]))

@@ -30,6 +30,7 @@ _MANY_HOLES = Effort(1e-5, 50)
 _MANY = 50_000  # Rows, past which the parameters' own sampling error dwarfs the looser tolerance.
 _STEADIED = Effort(1e-4, 100)
 _MIXTURE = Effort(1e-3, 60)
+_REFINING = Effort(1e-2, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +139,7 @@ def mixtures(
 
 def refined(estimate: Joint, block: Block, recipe: Recipe) -> Joint:
     """Mixtures that were fitted to the sample, carried on over the whole input."""
-    return _iterate(replace(estimate, block=block), recipe, ROUGH)
+    return _iterate(replace(estimate, block=block), recipe, _REFINING)
 
 
 def _iterate(estimate: Joint, recipe: Recipe, effort: Effort) -> Joint:

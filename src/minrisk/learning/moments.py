@@ -10,7 +10,7 @@ from minrisk.arrays import Floats, Ints, spans
 from minrisk.kernels.threads import in_parallel
 
 _BLOCK_CELLS = 2_000_000
-_LARGE = 2**19  # Cells. Fewer are not worth loading the compiled kernel for.
+LARGE = 2**19  # Cells. Fewer are not worth loading a compiled kernel for.
 _WIDEST = 128  # Features. With more, BLAS is quicker than the kernel.
 
 
@@ -97,7 +97,7 @@ def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> M
     # A block has rows enough that merging its moments costs little beside finding them.
     blocks = list(spans(n, max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)))
 
-    method = fused_moments if x.size >= _LARGE and d <= _WIDEST else plain_moments
+    method = fused_moments if x.size >= LARGE and d <= _WIDEST else plain_moments
 
     def of_block(rows: slice) -> Moments:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -139,12 +139,13 @@ def observed_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None
     found = Moments.empty((groups, x.shape[1]), 1)
     for group, rows in enumerate(members(codes, groups)):
         if len(rows):
-            values = x[rows]
-            seen = ~np.isnan(values)
-            w = seen * (1.0 if weights is None else weights[rows, None])
-            origin = np.nan_to_num(np.fmax.reduce(values))
-            centred = np.where(seen, values - origin, 0.0)
-            step = ratio((w * centred).sum(axis=0), w.sum(axis=0))
-            found.count[group], found.mean[group, :, 0] = w.sum(axis=0), origin + step
-            found.scatter[group, :, 0, 0] = (w * (centred - step) ** 2).sum(axis=0)
+            centred = x[rows]
+            holes, w = np.isnan(centred), np.ones(len(rows)) if weights is None else weights[rows]
+            origin = np.nan_to_num(centred[holes.argmin(axis=0), np.arange(x.shape[1])])
+            centred = np.where(holes, 0.0, centred - origin)
+            count = w @ ~holes
+            step = ratio(w @ centred, count)
+            centred = (centred - step) * ~holes
+            found.count[group], found.mean[group, :, 0] = count, origin + step
+            found.scatter[group, :, 0, 0] = w @ centred**2
     return found

@@ -4,11 +4,13 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, Protocol, Self, TypeVar
 
 from minrisk.kernels.threads import in_parallel
 
-_IN_MEMORY = 2**25  # Bytes that a spool holds before it moves to disk.
+_IN_MEMORY = 2**24  # Bytes that a spool holds before it moves to disk.
 
 
 class Mergeable(Protocol):
@@ -38,7 +40,8 @@ class Local(Source[_Item]):
         self._batches = batches
 
     def reduce(self, work: Callable[[_Item], _Sum]) -> _Sum:
-        return pairwise_sum(result for batch in self._batches for result in in_parallel(work, batch))
+        # Unlike a loop, `map` lets go of one batch before it reads the next.
+        return pairwise_sum(chain.from_iterable(map(partial(in_parallel, work), self._batches)))
 
     def sift(self, work: Callable[[_Item], tuple[_Sum, _Kept]]) -> tuple[_Sum, Source[_Kept]]:
         spool = _Spool()
