@@ -1,0 +1,102 @@
+"""`minrisk report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from minrisk.cli.findings import assignments, each_once
+from minrisk.cli.inputs import as_model, check_output, load_loss, model_frame, opened
+from minrisk.cli.options import AS_FOUND, Reading, numbers_by_name
+from minrisk.cli.output import tell
+from minrisk.decision.loss import Loss
+from minrisk.errors import InputError
+from minrisk.formats.files import load_with_loss
+from minrisk.labels import match_names
+from minrisk.models.base import BaseModel
+from minrisk.networks.influence import InfluenceDiagram
+from minrisk.networks.model import NetworkModel
+from minrisk.networks.network import Network
+
+_Several = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
+
+
+def report(
+    model: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    loss: Path | None = None,
+    data: _Several = (),
+    target: str | None = None,
+    priors: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    given: _Several = (),
+    prices: Path | None = None,
+    title: str | None = None,
+    seed: int = 0,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Write one HTML page about a model and its decisions.
+
+    The page needs no network. With --data it holds the likelihoods of up to 5,000 of those rows.
+
+    Parameters
+    ----------
+    model
+        A saved or hand-written model, a network, or an influence diagram.
+    output
+        The page to write.
+    loss
+        A file with the loss. By default the model file's own, or else zero-one.
+    data
+        Rows to find the cost on: files, a folder or a glob.
+    target
+        The data's column of true classes. For a network, the variable to decide about.
+    priors
+        Other priors, as CLASS=P. Separate them with commas, or repeat the option.
+    given
+        What is known of one case: NAME=VALUE, as many as there are.
+    prices
+        A file with the prices of the measurements that could be taken next.
+    title
+        The page's heading.
+    seed
+        The seed of the embedded sample, and of any simulation.
+    """
+    from minrisk.formats.tables.prices import read_prices
+    from minrisk.reporting.report import write_report
+
+    check_output(output, [str(name) for name in (model, loss, prices, *data) if name])
+    subject, costs = load_with_loss(model)
+    options: dict[str, Any] = {"title": title, "seed": seed}
+    deciding = [loss, data, target, priors, prices]
+    if isinstance(subject, Network | InfluenceDiagram) and not any(deciding):
+        write_report(subject, output, evidence=_evidence(given, subject.nodes), **options)
+    elif isinstance(subject, InfluenceDiagram):
+        raise InputError(f"{model} is an influence diagram. It takes only --given and --title.")
+    else:
+        column = None if isinstance(subject, Network) else target
+        subject = as_model(subject, str(model), target)
+        costs = costs if loss is None else load_loss(loss, subject.classes, reading)
+        options["rows"], options["target"] = _rows(subject, costs, data, column, reading)
+        options["priors"] = numbers_by_name(priors, "--priors") or None
+        options["evidence"] = _evidence(given, [*subject.features, *(costs.columns if costs else ())])
+        write_report(subject, output, costs, prices=read_prices(prices) if prices else None, **options)
+    tell(f"Wrote {output}")
+
+
+def _evidence(given: tuple[str, ...], names: Any) -> dict[Any, str]:
+    return each_once(assignments(given, dict.fromkeys(names), "--given"))
+
+
+def _rows(
+    model: BaseModel, loss: Loss | None, data: tuple[str, ...], target: str | None, reading: Reading
+) -> tuple[Any, str | None]:
+    """The data and its column of classes, which for a network is its variable's, if there is one."""
+    if not data:
+        return None, target
+    if isinstance(model, NetworkModel) and target is None:
+        with opened(data, reading, model.features) as tables:
+            found = match_names([model.variable], tables[0].names)
+        target = str(found[model.variable]) if found else None
+    return model_frame(model, data, reading, target=target, extra=loss.columns if loss else ())

@@ -1,0 +1,100 @@
+"""What a page is made of. The templates in page/ know how to show each; all text in them is plain text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from markupsafe import Markup
+
+from minrisk.display import Table
+
+
+class Share(float):
+    """A number in a `Table` that is shown as a percentage, over a bar."""
+
+
+class Note(NamedTuple):
+    """Small print, or with `caution` something that the reader must not miss."""
+
+    text: str
+    caution: bool = False
+
+
+class Step(NamedTuple):
+    """One line of a rule: an action, and the words that say when to take it."""
+
+    action: str
+    when: str
+    colour: str | None = None
+
+
+class Headline(NamedTuple):
+    title: str
+    value: str
+    note: str
+
+
+class Picture(NamedTuple):
+    """A figure, `points` across. A `wide` one scrolls where it would otherwise shrink past reading."""
+
+    title: str
+    caption: str
+    svg: Markup
+    points: int
+    wide: bool
+
+
+class Field(NamedTuple):
+    """What a loss's field holds at first: a cost, or a factor on a `formula` that differs by row."""
+
+    text: str
+    formula: str | None = None
+
+
+@dataclass(frozen=True)
+class Steps:
+    steps: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class Headlines:
+    headlines: Sequence[Headline]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    pictures: Sequence[Picture]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Many small tables, side by side."""
+
+    tables: Sequence[Table]
+
+
+@dataclass(frozen=True)
+class Editor:
+    """The fields for priors and losses, and the `data` from which the script works out what follows."""
+
+    classes: Sequence[str]
+    priors: Sequence[str]
+    loss: Sequence[tuple[str, Sequence[Field]]]
+    feature: str
+    data: Mapping[str, Any]
+
+
+Block: TypeAlias = str | Note | Steps | Headlines | Table | Columns | Pictures | Editor
+
+
+class Section(NamedTuple):
+    """A section without blocks is left out."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+class Page(NamedTuple):
+    title: str
+    subtitle: str
+    sections: Sequence[Section]

@@ -1,0 +1,100 @@
+"""Which figures apply to a model, and what a reader should see in each."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from minrisk import plot
+from minrisk.analysis.information import mutual_information
+from minrisk.analysis.overall_risk import Risk
+from minrisk.analysis.rates.structure import priors_of, uncalibrated
+from minrisk.analysis.scorecard import Evaluation
+from minrisk.models.model import Model
+from minrisk.plot.spread import continuous
+from minrisk.reporting.blocks import Block, Note, Picture, Pictures
+from minrisk.reporting.pictures import picture
+from minrisk.reporting.problem import Problem
+from minrisk.reporting.wording import quoted
+
+_MOST_CURVES = 9  # As many as there are colours.
+_MOST_CELLS = 1600
+_MOST_RANKED = 600  # Features × classes.
+
+
+def gallery(problem: Problem, result: Evaluation | Risk | None) -> Iterator[Block]:
+    pictures = [
+        *_of_classes(problem),
+        *_of_features(problem),
+        *_of_result(problem, result),
+        *_of_two_classes(problem),
+    ]
+    if pictures:
+        yield Pictures(sorted(pictures, key=lambda each: each.wide))
+    if problem.calibration is not None:
+        yield Note("A figure that says “if the model is right” leaves its calibration out.")
+
+
+def _of_classes(problem: Problem) -> Iterator[Picture]:
+    """Regions are drawn only from all the features: those of a few would show a rule that nobody follows."""
+    model, loss, features = problem.model, problem.typical, problem.features
+    if not isinstance(model, Model) or not features or len(model.classes) > _MOST_CURVES:
+        return
+    if len(features) == 1:
+        caption = (
+            "How often each value occurs in each class. Where classes overlap, errors cannot be avoided."
+        )
+        yield picture("How the classes differ", caption, partial(plot.densities, model, loss))
+        if len(loss.actions) <= _MOST_CURVES:
+            caption = "The expected cost of each action. The rule takes the lowest."
+            yield picture("Why the action changes", caption, partial(plot.risks, model, loss))
+    elif continuous(model) == features:
+        caption = "Each shaded region calls for one action."
+        if len(features) > 2:
+            caption += " This is the best flat view of the features. The rule itself sees them all."
+        yield picture("Where each action is taken", caption, partial(plot.regions, model, loss))
+
+
+def _of_features(problem: Problem) -> Iterator[Picture]:
+    model = uncalibrated(problem.model, say=False)
+    if 1 < len(problem.features) <= _MOST_RANKED // len(model.classes):
+        told = mutual_information(model, among=problem.features, unit="bits", samples=5000, seed=problem.seed)
+        yield picture(
+            "Which features tell most",
+            "What each would tell of the class on its own, if the model is right. "
+            "One bit would settle an even choice between two classes.",
+            partial(plot.measurements, told, top=10),
+        )
+
+
+def _of_result(problem: Problem, result: Evaluation | Risk | None) -> Iterator[Picture]:
+    loss = problem.loss
+    if result is not None and len(loss.actions) * len(loss.classes) <= _MOST_CELLS:
+        yield picture(
+            "Where the cost comes from",
+            "The cases, by the action that they get and their true class.",
+            partial(plot.outcomes, result, loss if isinstance(result, Risk) else None),
+        )
+    if isinstance(result, Evaluation):
+        yield picture(
+            "Can its probabilities be trusted?",
+            "What the model said, against what happened. Honest probabilities lie on the diagonal.",
+            partial(plot.calibration, result),
+        )
+
+
+def _of_two_classes(problem: Problem) -> Iterator[Picture]:
+    model, loss = uncalibrated(problem.model, say=False), problem.typical
+    if len(model.classes) != 2 or not problem.features or not priors_of(model).all():
+        return
+    first, second = model.classes
+    yield picture(
+        "If the mix changes",
+        f"The cost as {quoted(first)} becomes rarer or more common, if the model is right. "
+        "The gap between the two lines is what adjusting the rule would save.",
+        partial(plot.risk_curve, model, loss, vary=first),
+    )
+    rarer = first if model.priors[first] < model.priors[second] else second
+    yield picture(
+        "Hits against false alarms",
+        f"What any threshold would find of {quoted(rarer)}, and at what price, if the model is right.",
+        partial(plot.roc, model, loss, positive=rarer),
+    )

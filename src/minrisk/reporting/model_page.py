@@ -1,0 +1,144 @@
+"""The page for a model: the rule, its cost, the editor, and then the figures and tables that apply."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minrisk.analysis.overall_risk import Risk
+from minrisk.analysis.rates.structure import normals, priors_of
+from minrisk.analysis.scorecard import Evaluation
+from minrisk.decision.formula import Formula
+from minrisk.decision.prices import Prices
+from minrisk.display import Table
+from minrisk.labels import Name
+from minrisk.models.model import Model
+from minrisk.networks.model import NetworkModel
+from minrisk.plot.lettering import feature_text
+from minrisk.plot.spread import continuous
+from minrisk.reporting.blocks import Block, Note, Page, Section, Share
+from minrisk.reporting.case import case_blocks
+from minrisk.reporting.cost import cost_in_words, modelled_risk
+from minrisk.reporting.editor import editor_blocks
+from minrisk.reporting.gallery import gallery
+from minrisk.reporting.network_page import size_in_words, spelled
+from minrisk.reporting.pictures import network_picture
+from minrisk.reporting.problem import Problem
+from minrisk.reporting.rule import rule_in_words
+from minrisk.reporting.wording import amount, counted, digits_for, quoted, series
+
+_MOST_CLASSES = 6  # Across a table.
+_MOST_ACTIONS = 30
+_MOST_NAMES = 40
+_MOST_AVERAGES = 12
+_COVARIANCES = {
+    "spherical": "have one spread, the same in every class, and are uncorrelated",
+    "shared": "have the same spreads and correlations in every class",
+    "diagonal": "have their own spreads in each class, and are uncorrelated",
+    "full": "have their own spreads and correlations in each class",
+}
+
+
+def model_page(
+    problem: Problem, evidence: Mapping[Any, Any], prices: Prices | Mapping[Any, float] | None
+) -> Page:
+    model = problem.model
+    result: Evaluation | Risk | None = modelled_risk(problem) if problem.rows is None else problem.evaluation
+    has_case = bool(evidence) or prices is not None
+    sections = [
+        Section("The rule", list(rule_in_words(problem))),
+        Section("What it costs", list(cost_in_words(problem, result))),
+        Section("The case in hand", list(case_blocks(problem, evidence, prices)) if has_case else []),
+        Section("Try other numbers", list(editor_blocks(problem))),
+        Section("In pictures", list(gallery(problem, result))),
+    ]
+    if isinstance(model, NetworkModel):
+        findings = {name: value for name, value in evidence.items() if name not in problem.loss.columns}
+        sections.append(Section("The network", _network(model, findings)))
+    return Page(
+        _title(problem), _subtitle(problem), [*sections, Section("What it rests on", list(_basis(problem)))]
+    )
+
+
+def _network(model: NetworkModel, evidence: Mapping[Any, Any]) -> list[Block]:
+    known = spelled(model.network, evidence)
+    known.pop(model.variable, None)
+    blocks = network_picture(model.network, known, model.variable)
+    if not np.allclose(list(model.network.query(model.variable).values()), priors_of(model)):
+        blocks.append(Note("This drawing has the network's own shares of the classes, not the stated ones."))
+    return blocks
+
+
+def _title(problem: Problem) -> str:
+    model = problem.model
+    if isinstance(model, NetworkModel):
+        return (
+            f"{model.network.title}: {model.variable}"
+            if model.network.title
+            else f"Deciding on {model.variable}"
+        )
+    if isinstance(model, Model) and model.summary is not None and model.summary.target:
+        return f"Deciding on {model.summary.target}"
+    return f"Deciding between {series(map(str, model.classes), most=3)}"
+
+
+def _subtitle(problem: Problem) -> str:
+    model, kind = problem.model, "A model"
+    if isinstance(model, NetworkModel):
+        kind = f"A belief network of {size_in_words(model.network)}"
+    elif isinstance(model, Model) and model.summary is not None:
+        kind = f"A model fitted to {counted(model.summary.rows, 'case')}"
+    classes = counted(len(model.classes), "class", "classes")
+    return f"{kind}, with {classes} and {counted(len(problem.loss.actions), 'action')}."
+
+
+def _basis(problem: Problem) -> Iterator[Block]:
+    """The stated numbers, which stay on the page whatever is typed in the editor."""
+    model, loss = problem.model, problem.loss
+    if problem.counts_errors:
+        yield "Every error costs 1, and a right answer costs nothing."
+    elif len(loss.classes) <= _MOST_CLASSES and len(loss.actions) <= _MOST_ACTIONS:
+        rows = [
+            [str(action), *map(_cell, row)] for action, row in zip(loss.actions, loss._cells, strict=True)
+        ]
+        yield Table("What each action costs in each class", ["Action", *map(str, loss.classes)], rows)
+    if len(model.classes) <= _MOST_CLASSES:
+        yield Table("How common each class is", (), [[str(c), Share(p)] for c, p in model.priors.items()])
+    if not isinstance(model, Model):
+        return
+    if problem.features:
+        yield f"The model looks at {series(map(feature_text, problem.features), most=_MOST_NAMES)}."
+    yield from _averages(model, problem.features)
+    if (summary := model.summary) is not None:
+        if any(use.role == "number" for use in summary.columns):
+            clusters = f", in up to {summary.components} clusters a class" * (summary.components > 1)
+            spreads = _COVARIANCES[summary.covariance]
+            yield f"It takes the numbers to be bell-shaped{clusters}. They {spreads}."
+        if idle := [use for use in summary.columns if use.role not in ("number", "category")]:
+            reasons = (
+                f"{quoted(use.name)} ({use.reason})" if use.reason else quoted(use.name) for use in idle
+            )
+            yield f"It makes no use of {series(reasons)}."
+    if model.calibration is not None:
+        yield "Its probabilities were calibrated: corrected on cases that were held out of the fit."
+
+
+def _averages(model: Model, features: Sequence[Name]) -> Iterator[Block]:
+    """Each class's mean and standard deviation of the features that are Gaussian, if they are few."""
+    numbers = [name for name in features if name in continuous(model)]
+    if 0 < len(numbers) <= _MOST_AVERAGES and len(model.classes) <= _MOST_CLASSES:
+        classes = normals(model.marginal(numbers)) or []
+        columns = [map(_average, each.mean, np.sqrt(each.covariance.diagonal())) for each in classes]
+        rows = list(zip(map(feature_text, numbers), *columns, strict=True))
+        if columns:
+            yield Table(
+                "Mean ± standard deviation in each class", ["Feature", *map(str, model.classes)], rows
+            )
+
+
+def _average(mean: float, deviation: float) -> str:
+    return f"{amount(mean, digits_for(mean, deviation))} ± {amount(deviation, 3)}"
+
+
+def _cell(cell: object) -> object:
+    return cell if isinstance(cell, float) else cell.text if isinstance(cell, Formula) else "by case"

@@ -1,0 +1,144 @@
+"""One self-contained HTML page about a model, a network or an influence diagram."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Mapping
+from importlib import metadata, resources
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from minrisk.analysis.holdout import each_warning_once
+from minrisk.arrays import Seed
+from minrisk.decision.loss import Loss
+from minrisk.decision.prices import Prices
+from minrisk.display import printable
+from minrisk.errors import InputError
+from minrisk.formats.atomic import replacing
+from minrisk.labels import match_names
+from minrisk.models.base import BaseModel
+from minrisk.networks.influence import InfluenceDiagram
+from minrisk.networks.model import NetworkModel
+from minrisk.networks.network import Network
+from minrisk.plot.lettering import percent
+from minrisk.probabilities import Priors
+from minrisk.reporting import wording
+from minrisk.reporting.blocks import Page
+from minrisk.reporting.diagram_page import diagram_page
+from minrisk.reporting.model_page import model_page
+from minrisk.reporting.network_page import network_page
+from minrisk.reporting.problem import Problem
+from minrisk.rows import as_rows
+
+_SCRIPTS = ("rule.js", "fields.js", "editor.js")
+
+
+def write_report(
+    model: BaseModel | Network | InfluenceDiagram,
+    path: str | os.PathLike[str],
+    loss: Loss | None = None,
+    *,
+    rows: Any = None,
+    target: Any = None,
+    priors: Priors | None = None,
+    evidence: Mapping[Any, Any] | None = None,
+    prices: Prices | Mapping[Any, float] | None = None,
+    title: str | None = None,
+    seed: Seed = 0,
+) -> None:
+    """Write one HTML page that says what the rule is and what it costs. It needs no network.
+
+    For a model, the reader can edit the priors and the loss. The page then holds the likelihoods of up to
+    5,000 cases: with `rows`, of real ones.
+
+    Parameters
+    ----------
+    model
+        A `Model`, a network's model, a `Network` or an `InfluenceDiagram`.
+    path
+        The file to write.
+    loss
+        Zero-one if left out. If its cells differ by row, it needs `rows`.
+    rows
+        Cases to find the cost on, instead of on the model's own densities.
+    target
+        The rows' true classes, as a column's name or as values: the cost is then measured. For a network it
+        is the variable to decide about, whose column the rows may have.
+    priors
+        Other priors than the model's. Labelled rows are reweighted to match.
+    evidence
+        What is known of one case, which the page then decides and explains.
+    prices
+        What measurements cost. Only those with a price are then weighed as the next one to take.
+    title
+        The page's heading.
+    seed
+        For the embedded sample, and any simulation.
+
+    Examples
+    --------
+    >>> model = mr.Model({"salmon": mr.Gaussian(4, sd=1), "sea bass": mr.Gaussian(7, sd=1.5)})
+    >>> mr.write_report(model, "report.html", title="The fish line")  # doctest: +SKIP
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path is a {type(path).__name__}. Call write_report(model, path, loss).")
+    if not isinstance(evidence, Mapping | None):
+        raise InputError("Give the evidence as a mapping for one case, such as {'fever': 'high'}.")
+    deciding = {"loss": loss, "rows": rows, "target": target, "priors": priors, "prices": prices}
+    with each_warning_once(), replacing(path) as draft:
+        page = _page(model, evidence or {}, seed, deciding)
+        draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")
+
+
+def _page(subject: object, evidence: Mapping[Any, Any], seed: Seed, deciding: dict[str, Any]) -> Page:
+    given = [name for name, value in deciding.items() if value is not None]
+    loss, rows, target, priors, prices = deciding.values()
+    if isinstance(subject, InfluenceDiagram):
+        if given:
+            raise InputError(
+                f"An influence diagram has its own utilities. Leave out the {wording.series(given)}."
+            )
+        return diagram_page(subject, evidence)
+    if isinstance(subject, Network):
+        if not given:
+            return network_page(subject, evidence, seed)
+        if target is None:
+            raise InputError(
+                f"To use the {wording.series(given)}, name the variable to decide about as the target."
+            )
+        subject, target = subject.model(target), None
+    if not isinstance(subject, BaseModel):
+        raise InputError(
+            f"A report is about a model, a network or an influence diagram, not a {type(subject).__name__}."
+        )
+    if isinstance(subject, NetworkModel) and rows is not None and target is None:
+        target = match_names([subject.variable], as_rows(rows).names).get(subject.variable)
+    return model_page(Problem.of(subject, loss, rows, target, priors, seed), evidence, prices)
+
+
+def _html(page: Page) -> str:
+    """Every value is escaped as it enters the template, but for what is marked as our own markup."""
+    environment = Environment(
+        loader=PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(amount=wording.amount, percent=percent)
+    environment.tests["kind"] = lambda value, name: type(value).__name__ == name
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    return environment.get_template("report.html.jinja").render(
+        page=page,
+        style=Markup(_asset("report.css")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        version=metadata.version("minrisk"),
+    )
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath("page", name).read_text(encoding="utf-8")

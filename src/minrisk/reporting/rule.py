@@ -1,0 +1,127 @@
+"""The rule in plain words."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from minrisk.analysis.cuts import thresholds
+from minrisk.analysis.line import regions
+from minrisk.analysis.rates.structure import uncalibrated
+from minrisk.decision.risks import least
+from minrisk.labels import Label
+from minrisk.plot.lettering import feature_text
+from minrisk.reporting.blocks import Block, Note, Step, Steps
+from minrisk.reporting.problem import Problem
+from minrisk.reporting.wording import amount, chance, counted, quoted, series
+
+_MOST_STEPS = 8
+
+
+def rule_in_words(problem: Problem) -> Iterator[Block]:
+    """By the one feature, or else by the chance of one of two classes, or else class by class."""
+    if problem.places is not None:
+        yield from _by_feature(problem, problem.places[0], problem.places[-1])
+    elif len(problem.model.classes) == 2:
+        yield from _by_chance(problem)
+    else:
+        yield from _by_class(problem)
+    if problem.varying:
+        yield Note(
+            "The costs differ from case to case, and each case is decided on its own. The words above "
+            "and the figures below are for a typical case, with each such cost at its median."
+        )
+
+
+def _between(low: float | None, high: float | None, number: Callable[[float], str]) -> str:
+    if low is None:
+        return "anything" if high is None else f"below {number(high)}"
+    return f"above {number(low)}" if high is None else f"between {number(low)} and {number(high)}"
+
+
+def _steps(problem: Problem, when: dict[Label, str]) -> Iterator[Block]:
+    colours = dict(zip(problem.loss.actions, problem.colours, strict=True))
+    yield Steps([Step(str(action), words, colours[action]) for action, words in when.items()])
+
+
+def _unused(problem: Problem, used: dict[Label, str]) -> Iterator[Block]:
+    if idle := [quoted(action) for action in problem.loss.actions if action not in used]:
+        yield f"At these costs, no case calls for {series(idle, 'or')}."
+
+
+def _by_feature(problem: Problem, first: float, last: float) -> Iterator[Block]:
+    def place(x: float) -> str:
+        return amount(x, problem.digits)
+
+    name, found = feature_text(problem.features[0]), regions(problem.model, problem.typical).intervals
+    near = [(low, high, action) for low, high, action in found if low < last and high > first]
+    ranges: dict[Label, list[str]] = {}
+    for index, (low, high, action) in enumerate(near):
+        words = _between(low if index else None, high if index < len(near) - 1 else None, place)
+        ranges.setdefault(action, []).append(words)
+    when = {action: f"when {name} is {series(words, 'or')}" for action, words in ranges.items()}
+    yield f"Measure {name}, and take the action whose expected cost is least:"
+    yield from _steps(problem, when if len(near) > 1 else dict.fromkeys(when, f"whatever {name} is"))
+    if far := [each for each in found if each not in near]:
+        ends = ((low if low > -np.inf else None, high if high < np.inf else None, a) for low, high, a in far)
+        listed = series(f"{quoted(action)} {_between(low, high, place)}" for low, high, action in ends)
+        yield Note(f"Far outside the usual range, where hardly any case falls, the model says {listed}.")
+    else:
+        yield from _unused(problem, when)
+
+
+def _evidence(problem: Problem) -> str:
+    names = [feature_text(name) for name in problem.features]
+    if len(names) > 5:
+        return f"its {counted(len(names), 'feature')}"
+    return series(names) or "the priors alone"
+
+
+def _by_chance(problem: Problem) -> Iterator[Block]:
+    cuts = thresholds(uncalibrated(problem.model, say=False), problem.typical)
+    edges, when = [None, *cuts.posteriors, None], {}
+    for action, low, high in zip(cuts.actions, edges, edges[1:], strict=False):
+        if high == 0 or low == 1:
+            when[action] = f"only when that chance is exactly {chance(high or low or 0)}"
+        elif low is None and high is None:
+            when[action] = "whatever that chance is"
+        else:
+            when[action] = f"when that chance is {_between(low, high, chance)}"
+    yield (
+        f"For each case, the model works out the chance of {quoted(cuts.classes[0])} "
+        f"from {_evidence(problem)}. Take the action whose expected cost is least:"
+    )
+    yield from _steps(problem, when)
+    yield from _unused(problem, when)
+
+
+def _by_class(problem: Problem) -> Iterator[Block]:
+    classes, actions, matrix = problem.model.classes, problem.loss.actions, problem.typical.matrix()
+    opening = f"For each case, the model works out the chance of each class from {_evidence(problem)}."
+    naming = actions[: len(classes)] == classes and np.array_equal(
+        matrix[: len(classes)], 1 - np.eye(len(classes))
+    )
+    if naming and len(actions) == len(classes):
+        yield f"{opening} Every error costs the same, so the rule is short:"
+        yield Steps([Step("Choose the most probable class", f"of the {len(classes):,}")])
+    elif naming and len(actions) == len(classes) + 1 and np.ptp(matrix[-1]) == 0 and 0 <= matrix[-1, 0] < 1:
+        cut = chance(1 - matrix[-1, 0])
+        yield f"{opening} Every error costs the same, so the rule is short:"
+        choose = Step("Choose the most probable class", f"when its chance is at least {cut}")
+        yield Steps([choose, Step(str(actions[-1]), "otherwise", problem.colours[-1])])
+    else:
+        yield f"{opening} Weigh each action's costs by those chances, and take the action whose sum is least."
+        if len(actions) <= _MOST_STEPS:
+            yield from _steps(problem, _when_sure(problem))
+
+
+def _when_sure(problem: Problem) -> dict[Label, str]:
+    best = dict(zip(problem.model.classes, least(problem.typical.matrix().T), strict=True))
+    when = {}
+    for index, action in enumerate(problem.loss.actions):
+        served = [quoted(label) for label, chosen in best.items() if chosen == index]
+        when[action] = (
+            f"is best when a case is surely {series(served, 'or')}"
+            if served
+            else "can be best only when the class is in doubt"
+        )
+    return when

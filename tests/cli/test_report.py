@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pytest
+
+import minrisk as mr
+from minrisk.reporting.wording import amount
+from tests.reporting.browsing import text_of
+
+
+@pytest.fixture
+def say(run_cli, monkeypatch):
+    monkeypatch.setattr("minrisk.reporting.model_page.gallery", lambda *_: ())
+
+    def report(*arguments):
+        assert run_cli("report", *arguments, "-o", "page.html").out == ""
+        return text_of(Path("page.html"))
+
+    return report
+
+
+def test_a_model_file_brings_its_own_loss_and_takes_other_priors(say, examples):
+    text = say(examples / "fish/model.toml", "--priors", "salmon=1/4,sea bass=3/4", "--title", "Line 2")
+    assert text.startswith("Line 2")
+    assert "reject when lightness is between" in text
+    assert "salmon 25% sea bass 75%" in text
+    assert "Without the model 0.25 “pack as sea bass” for every case" in text
+
+
+def test_data_is_read_with_its_classes_and_the_columns_of_the_loss(say, examples):
+    Path("loss.csv").write_text("action,salmon,sea bass\nsell,0,2 * weight\nkeep,1,0\n")
+    Path("past.csv").write_text("Lightness;weight;Kind\n3,5;1;salmon\n3,5;4;sea bass\n9,5;2;salmon\n")
+    arguments = examples / "fish/model.toml", "--loss", "loss.csv", "--data", "past.csv"
+    assert "Cost per case 3 measured" in say(*arguments, "--target", "kind")  # (0 + 8 + 1) / 3
+    assert "expected for 3 cases" in say(*arguments)
+
+
+def test_a_networks_target_is_its_column_of_classes_if_the_data_has_one(say, examples):
+    folder = examples / "networks"
+    arguments = folder / "clinic.toml", "--target", "disease", "--loss", folder / "clinic_loss.csv"
+    model, cases = (
+        mr.load(folder / "clinic.toml").model("disease"),
+        mr.read_table(folder / "clinic_cases.csv"),
+    )
+    cost = mr.score(model, cases, "disease", mr.read_loss(folder / "clinic_loss.csv")).cost
+    case = "--given", "fever=high", "cough=yes", "--prices", folder / "clinic_prices.csv"
+    text = say(*arguments, "--data", folder / "clinic_cases.csv", *case)
+    assert f"Cost per case {amount(cost)} measured" in text
+    assert "the best thing to measure is swab" in text
+    cases.drop("disease").write_csv("new.csv")
+    assert "expected for 24 cases" in say(*arguments, "--data", "new.csv")
+
+
+def test_a_diagram_takes_findings(say, examples):
+    assert "Expected utility 20 " in say(examples / "networks/oil.toml", "--given", "test=no")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["networks/oil.toml", "--target", "oil"], "is an influence diagram"),
+        (["networks/clinic.toml", "--priors", "flu=1"], "Name the class with --target"),
+        (["fish/model.toml", "--target", "species"], "--data"),
+        (["fish/model.toml", "--given", "lightnes=4"], "Did you mean 'lightness'?"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(run_cli, examples, arguments, message):
+    done = run_cli("report", examples / arguments[0], *arguments[1:], "-o", "page.html", status=2)
+    assert message in done.err
+    assert not list(Path().iterdir())
+
+
+def test_the_page_never_replaces_an_input(run_cli, examples):
+    Path("model.toml").write_bytes((examples / "fish/model.toml").read_bytes())
+    assert "would replace the input" in run_cli("report", "model.toml", "-o", "model.toml", status=2).err

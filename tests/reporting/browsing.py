@@ -1,0 +1,57 @@
+"""A report as its reader meets it: in a browser, or as text."""
+
+from html.parser import HTMLParser
+
+
+class Reader:
+    def __init__(self, page, path):
+        self.page, self.address, self.complaints, self.requests = page, path.as_uri(), [], []
+        page.on("console", lambda message: self.complaints.append(message.text))
+        page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(self.address)
+
+    def cost_field(self, action, label):
+        return self.page.get_by_label(f"The cost of “{action}” for “{label}”", exact=True)
+
+    def share_field(self, label):
+        return self.page.get_by_label(f"The share of “{label}”", exact=True)
+
+    def numbers(self, selector):
+        return self.page.eval_on_selector_all(selector, "found => found.map(e => Number(e.dataset.value))")
+
+    def number(self, name):
+        (value,) = self.numbers(f"#{name}")
+        return value
+
+    def shares(self):
+        return self.numbers("[id^=edited-share-]")
+
+    def column(self, table, index):
+        return self.numbers(f"#{table} tbody td:nth-child({index + 1})")
+
+    def actions(self, table):
+        return self.page.locator(f"#{table} tbody td:first-child").all_text_contents()
+
+    def text(self, selector="body"):
+        return " ".join(self.page.inner_text(selector).split())
+
+
+class _Text(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.pieces, self.tag = [], None
+
+    def handle_starttag(self, tag, _):
+        self.tag = tag
+
+    def handle_data(self, data):
+        if self.tag not in ("script", "style"):
+            self.pieces += data.split()
+
+
+def text_of(path):
+    """What the page says before any script runs, with single spaces between all its words."""
+    parser = _Text()
+    parser.feed(path.read_text(encoding="utf-8"))
+    return " ".join(parser.pieces)

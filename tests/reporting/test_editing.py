@@ -1,0 +1,232 @@
+"""In a real browser, the numbers that follow an edit are the library's."""
+
+import math
+
+import numpy as np
+import pytest
+
+import minrisk as mr
+from minrisk.reporting import editor, wording
+
+pytestmark = [
+    pytest.mark.usefixtures("no_pictures"),
+    pytest.mark.filterwarnings("ignore:The model promised"),
+]
+
+
+def changed(loss, action, label, cell):
+    table = loss._table()
+    table[action][label] = cell
+    return mr.Loss(table)
+
+
+def exactly(value):
+    return pytest.approx(value, rel=1e-11, abs=1e-14)
+
+
+def assert_scores_alike(reader, model, rows, target, loss, priors=None):
+    priors = priors or model.priors
+    result = mr.score(model, rows, target, loss, priors=priors)
+    in_class = result.counts / np.maximum(result.counts.sum(axis=0), 1)
+    assert reader.number("edited-cost") == exactly(result.cost)
+    assert reader.number("edited-baseline") == exactly(result.baseline)
+    assert reader.shares() == exactly(in_class @ [priors[label] for label in model.classes])
+    assert reader.text("#edited-cost") == wording.amount(result.cost)
+
+
+@pytest.fixture(scope="module")
+def past(examples):
+    return mr.read_table(examples / "fish/past.csv")
+
+
+def test_cost_shares_thresholds_and_regions_follow_a_loss_and_a_prior(read, fish, past):
+    model, loss = fish
+    reader = read(model, loss, rows=past, target="species")
+    assert_scores_alike(reader, model, past, "species", loss)
+    stated = reader.number("stated-cost")
+
+    reader.cost_field("pack as salmon", "sea bass").fill("7.5")
+    reader.share_field("salmon").fill("40")
+    edited, priors = changed(loss, "pack as salmon", "sea bass", 7.5), {"salmon": 0.4, "sea bass": 0.6}
+    assert_scores_alike(reader, model, past, "species", edited, priors)
+    assert reader.number("stated-cost") == stated
+    assert reader.share_field("sea bass").input_value() == "60"
+
+    cuts = mr.thresholds(model.with_priors(priors), edited)
+    assert reader.actions("thresholds") == list(cuts.actions)
+    assert reader.column("thresholds", 2) == exactly([*cuts.posteriors, 1])
+    assert reader.column("thresholds", 3) == exactly([*cuts.likelihood_ratios, math.inf])
+    low, *inner = reader.column("regions", 1)
+    near = [each for each in mr.regions(model.with_priors(priors), edited).intervals if each[1] > low]
+    assert reader.actions("regions") == [action for _, _, action in near]
+    assert inner == pytest.approx([start for start, _, _ in near[1:]], abs=1e-4)
+
+    before, after = model.decide(past, loss), model.with_priors(priors).decide(past, edited)
+    truth = (past["species"] == "sea bass").to_numpy().astype(int)
+    weights = np.array([0.4, 0.6])[truth] / np.bincount(truth)[truth]
+    assert reader.number("changed") == exactly(weights @ (before.action_index != after.action_index))
+    assert reader.number("unchanged-cost") == exactly(weights @ edited.matrix()[before.action_index, truth])
+
+    reader.page.click("#restore")
+    assert reader.number("edited-cost") == stated
+    assert reader.share_field("salmon").input_value() == "66.67"
+
+
+def test_a_simulated_sample_stays_close_to_the_exact_risk(read, fish):
+    model, loss = fish
+    reader = read(model, loss)
+    reader.cost_field("pack as sea bass", "salmon").fill("3")
+    reader.share_field("sea bass").fill("10%")
+    exact = mr.bayes_risk(model.with_priors([0.9, 0.1]), changed(loss, "pack as sea bass", "salmon", 3))
+    assert reader.number("edited-cost") == pytest.approx(exact.value, rel=0.005)
+    assert reader.shares() == pytest.approx(list(exact.action_rates.values()), abs=0.002)
+    assert "5,000 cases simulated from the model" in reader.text()
+
+
+@pytest.fixture(scope="module")
+def clinic(examples):
+    folder = examples / "networks"
+    return mr.load(folder / "clinic.toml").model("disease"), mr.read_loss(folder / "clinic_loss.csv")
+
+
+def test_a_small_network_is_enumerated_and_exact(read, clinic):
+    model, loss = clinic
+    reader = read(model, loss)
+    reader.cost_field("rest", "flu").fill("400")
+    exact = mr.bayes_risk(model, changed(loss, "rest", "flu", 400))
+    assert reader.number("edited-cost") == pytest.approx(exact.value, rel=1e-6)  # Masses are single floats.
+    assert reader.shares() == pytest.approx(list(exact.action_rates.values()), rel=1e-6)
+
+
+def test_a_larger_network_is_simulated_under_any_priors(read, clinic, monkeypatch):
+    monkeypatch.setattr(editor, "MOST_ROWS", 750)
+    reader = read(*clinic)
+    assert "750 cases simulated" in reader.text()
+    reader.share_field("flu").fill("50")
+    reader.share_field("pneumonia").fill("50")
+    exact = mr.bayes_risk(clinic[0].with_priors([0.5, 0.5, 0, 0]), clinic[1])
+    assert reader.number("edited-cost") == pytest.approx(exact.value, rel=0.05)
+
+
+def test_a_calibrated_model_with_holes_is_decided_as_the_library_does(read, fish, past):
+    model = mr.fit(past[:300], "species", covariance="diagonal", calibrate=True)
+    rows = {name: past[name][300:].to_list() for name in past.columns}
+    rows["lightness"][::3] = [None] * 100
+    reader = read(model, fish[1], rows=rows, target="species")
+    reader.cost_field("reject", "salmon").fill("1/10")
+    assert model.calibration.slope != 1
+    assert_scores_alike(reader, model, rows, "species", changed(fish[1], "reject", "salmon", 0.1))
+
+
+def test_a_formula_is_scaled_by_its_factor(read, fish, past):
+    model, loss = fish[0], changed(fish[1], "pack as salmon", "sea bass", "length / 30")
+    rows = past.drop_nulls("length")
+    reader = read(model, loss, rows=rows, target="species")
+    reader.cost_field("pack as salmon", "sea bass").fill("2.5")
+    assert_scores_alike(
+        reader, model, rows, "species", changed(loss, "pack as salmon", "sea bass", "length / 12")
+    )
+    typical = changed(loss, "pack as salmon", "sea bass", rows["length"].quantile(0.5, "lower") / 12)
+    assert reader.column("thresholds", 2)[:-1] == exactly(mr.thresholds(model, typical).posteriors)
+    reader.cost_field("pack as salmon", "sea bass").fill("-1")
+    assert "needs a factor from 0 up" in reader.text("#refusal")
+
+
+@pytest.fixture(scope="module")
+def marks():
+    """Three classes that each rule some values out. No class can produce "z"."""
+    densities = {
+        "a": mr.Categorical({"u": 0.5, "v": 0.5, "w": 0, "z": 0}),
+        "b": mr.Categorical({"u": 0, "v": 0.5, "w": 0.5, "z": 0}),
+        "c": mr.Categorical({"u": 0.25, "v": 0.25, "w": 0.5, "z": 0}),
+    }
+    rows = {"mark": [*"uvvwuwz", None], "class": list("aabbccca")}
+    return mr.Model(densities, priors=[0.25, 0.25, 0.5], features=["mark"]), rows
+
+
+@pytest.mark.filterwarnings("ignore:Rows that no class can produce")
+def test_ties_infinities_zero_priors_and_impossible_rows_follow_the_library(read, marks):
+    model, rows = marks
+    loss = mr.Loss.zero_one(model.classes)
+    reader = read(model, loss, rows=rows, target="class")
+    assert_scores_alike(reader, model, rows, "class", loss)  # "u" ties a with c, and "v" ties all three.
+    assert reader.number("impossible") == 1
+
+    reader.cost_field("a", "b").fill("inf")
+    loss = changed(loss, "a", "b", math.inf)
+    assert_scores_alike(reader, model, rows, "class", loss)
+
+    reader.share_field("b").fill("0")
+    assert_scores_alike(reader, model, rows, "class", loss, {"a": 1 / 3, "b": 0, "c": 2 / 3})
+    reader.share_field("c").fill("0")
+    assert_scores_alike(reader, model, rows, "class", loss, {"a": 1, "b": 0, "c": 0})
+    assert reader.number("impossible") == 3
+
+
+def test_rows_without_classes_get_the_risk_that_the_model_expects(read, marks):
+    model, rows = marks
+    reader = read(model, rows=rows)
+    reader.cost_field("b", "c").fill("-0.5")
+    decisions = model.decide(rows, changed(mr.Loss.zero_one(model.classes), "b", "c", -0.5))
+    assert reader.number("edited-cost") == exactly(np.nanmean(decisions.risk))
+    assert reader.shares() == exactly(np.bincount(decisions.action_index)[:3] / 7)
+    assert "no class can produce under these shares: 1. They get no action" in reader.text("#results")
+
+
+def test_the_scripts_rule_and_thresholds_are_the_librarys_on_awkward_losses(read, fish):
+    rng, page = np.random.default_rng(0), read(*fish).page
+    cells = [0, 0, 0.1, 0.2, 0.3, 0.1 + 0.2, 1, 1, 2, -0.3, -1, math.inf]
+    matrices = rng.choice(cells, (300, 4, 2))
+    posteriors = [[p, 1 - p] for p in (0, 0.1, 0.25, 1 / 3, 0.5, 0.7, 1)]
+    script = "([all, ps]) => all.map(m => ({...thresholds(m, [0.2, 0.8]), chosen: ps.map(p => least(p, m))}))"
+    model = fish[0].with_priors([0.2, 0.8])
+    for matrix, found in zip(matrices, page.evaluate(script, [matrices.tolist(), posteriors]), strict=True):
+        loss = mr.Loss.from_matrix(matrix, actions=range(4), classes=model.classes, rows_are="actions")
+        cuts = mr.thresholds(model, loss)
+        assert found["chosen"] == mr.decide(posteriors, loss, classes=model.classes).action_index.tolist()
+        assert found["actions"] == list(cuts.actions)
+        assert found["ratios"] == exactly(cuts.likelihood_ratios)
+
+    numbers = [0, -0.0, 2 / 3, -1234.5678, 99999.7, 9999.7, 1e-4, 2.5e-9, 3e15, -math.inf]
+    assert page.evaluate("all => all.map(x => amount(x))", numbers) == list(map(wording.amount, numbers))
+
+
+def test_a_bad_edit_is_named_and_changes_no_result(read, fish):
+    reader = read(*fish)
+    cost, field = reader.number("edited-cost"), reader.cost_field("reject", "salmon")
+    for typed in ["", "0,5", "-inf", "1/0", "0x10", "1e999", "<b>"]:
+        field.fill(typed)
+        assert reader.text("#refusal").startswith("The cost of “reject” for “salmon” needs a number")
+    assert field.get_attribute("aria-invalid") == "true"
+    field.fill("0.3")
+    for typed in ["101", "-1", "2/3", "inf"]:
+        reader.share_field("salmon").fill(typed)
+        assert reader.text("#refusal").startswith("The share of “salmon” needs a percentage")
+    assert reader.number("edited-cost") == cost
+    assert reader.page.get_attribute("#results", "class") == "stale"
+    reader.share_field("salmon").fill("50")
+    assert reader.text("#refusal") == ""
+    assert reader.number("edited-cost") != cost
+
+
+def test_priors_that_were_not_typed_make_up_the_whole(read, marks):
+    reader = read(marks[0])
+
+    def typing(label, text):
+        reader.share_field(label).fill(text)
+        return [reader.share_field(each).input_value() for each in "abc"]
+
+    assert typing("a", "10") == ["10", "30", "60"]
+    assert typing("b", "70") == ["10", "70", "20"]
+    assert typing("c", "20") == ["10", "70", "20"]
+    assert typing("c", "25") == ["5", "70", "25"]
+    assert typing("a", "90") == ["90", "3.333", "6.667"]
+
+
+def test_the_sample_is_bounded_and_keeps_a_rare_class_whole(read, monkeypatch):
+    monkeypatch.setattr(editor, "MOST_ROWS", 100)
+    model = mr.Model({"common": mr.Gaussian(0, sd=1), "rare": mr.Gaussian(9, sd=1)}, priors=[0.99, 0.01])
+    x, truth = np.r_[np.zeros(990), np.full(7, 9.0), np.zeros(3)], ["common"] * 990 + ["rare"] * 10
+    reader = read(model, rows=x, target=truth)
+    assert "true class of 100 of the 1,000 cases" in reader.text()
+    assert reader.number("stated-cost") == exactly(0.003)

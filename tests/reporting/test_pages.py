@@ -1,0 +1,191 @@
+"""What the page says before any script runs, held to closed forms and textbook values."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import minrisk as mr
+from minrisk.models.calibration import Calibration
+from minrisk.reporting import editor
+from tests.reporting.browsing import text_of
+
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
+LOW_HIGH = mr.Model({"low": mr.Gaussian(0, sd=1), "high": mr.Gaussian(2, sd=1)}, features=["x"])
+CREDIT = mr.Loss({"approve": {"bad": 5, "good": 0}, "decline": {"bad": 0, "good": 1}})
+SIGNS = mr.Model({"bad": mr.Bernoulli([0.9, 0.5]), "good": mr.Bernoulli([0.1, 0.5])}, features=["a", "b"])
+
+
+@pytest.fixture
+def say(tmp_path):
+    def write(model, loss=None, **options):
+        mr.write_report(model, tmp_path / "report.html", loss, **options)
+        return text_of(tmp_path / "report.html")
+
+    return write
+
+
+def test_a_rule_on_a_line_is_worded_by_its_feature_and_costed_exactly(say):
+    text = say(LOW_HIGH)
+    assert "low when x is below 1 high when x is above 1" in text
+    assert "Error rate 15.9% expected; exact" in text  # Φ(−1)
+    assert "Without the model 50%" in text
+    assert "The rule saves 68.3%" in text
+    assert "x 0 ± 1 2 ± 1" in text
+    assert text.index("The rule") < text.index("What it costs") < text.index("Try other numbers")
+
+
+def test_split_and_far_regions_and_idle_actions_are_said(say, fish):
+    split = mr.Model({"narrow": mr.Gaussian(0, sd=1), "wide": mr.Gaussian(1, sd=2)}, features=["x"])
+    text = say(split, mr.Loss.zero_one(split.classes).with_reject(0.6))
+    assert "wide when x is below −1.848 or above 1.181 narrow when x is between −1.848 and 1.181" in text
+    assert "no case calls for “reject”" in text
+    assert "hardly any case falls, the model says “pack as sea bass” below −" in say(*fish)
+
+
+def test_a_cut_far_from_zero_keeps_the_digits_that_matter(say):
+    model = mr.Model({"a": mr.Gaussian(5000, sd=0.01), "b": mr.Gaussian(5000.03, sd=0.01)}, features=["x"])
+    assert "a when x is below 5,000.015" in say(model)
+
+
+def test_two_classes_are_worded_by_their_thresholds(say):
+    text = say(SIGNS, CREDIT.with_reject(0.5, name="refer"))
+    assert "the chance of “bad” from a and b" in text
+    assert "approve when that chance is below 10%" in text
+    assert "refer when that chance is between 10% and 50%" in text
+    forbidding = mr.Loss({"approve": {"bad": np.inf, "good": 0}, "decline": {"bad": 0, "good": 1}})
+    assert "approve only when that chance is exactly 0%" in say(SIGNS, forbidding)
+
+
+def test_many_classes_are_worded_by_the_likeliest_or_by_what_is_sure(say):
+    model = mr.Model({c: mr.Bernoulli(p) for c, p in zip("abc", np.eye(3) * 0.8 + 0.1, strict=True)})
+    loss = mr.Loss.zero_one(model.classes)
+    assert "Choose the most probable class of the 3" in say(model)
+    assert "when its chance is at least 80% reject otherwise" in say(model, loss.with_reject(0.2))
+    treating = mr.Loss({"wait": {"a": 0, "b": 0, "c": 9}, "treat": {"a": 2, "b": 2, "c": 1}}).with_reject(1.5)
+    text = say(model, treating)
+    assert "wait is best when a case is surely “a” or “b”" in text
+    assert "reject can be best only when the class is in doubt" in text
+
+
+def test_labelled_rows_are_measured_and_reweighted_to_stated_priors(say):
+    rows = {"a": [1, 0, 0, 0, 1], "b": [0] * 5, "y": ["bad", "bad", "good", "good", None]}
+    with pytest.warns(mr.MinriskWarning, match="no label") as caught:
+        text = say(SIGNS, CREDIT, rows=rows, target="y")
+    assert len(caught) == 1
+    assert "Cost per case 1.25 measured" in text  # One bad case of the four is approved.
+    assert "Without the model 0.5 “decline” for every case" in text
+    assert "The rule loses 150%" in text
+    rows = {name: values[:4] for name, values in rows.items()}
+    assert "Cost per case 0.5 measured" in say(SIGNS, CREDIT, rows=rows, target="y", priors=[0.2, 0.8])
+
+
+def test_rows_that_lack_a_class_are_measured_but_edited_on_what_the_model_expects(say):
+    text = say(LOW_HIGH, rows=[0.0, 3.0], target=["low", "low"])
+    assert "Error rate 50% measured" in text
+    assert "The cost here is what the model expects of them." in text
+
+
+def test_a_loss_by_row_is_costed_row_by_row_and_worded_at_its_median(say):
+    loss = mr.Loss({"approve": {"bad": "sum", "good": 0}, "decline": {"bad": 0, "good": 1}})
+    text = say(SIGNS, loss, rows={"a": [0, 0, 0], "b": [0, 0, 0], "sum": [1, 3, 50]})
+    assert "approve when that chance is below 25%" in text
+    assert "Cost per case 0.4333 expected for 3 cases" in text  # (0.1 + 0.3 + 0.9) / 3
+    assert "the likelihoods and own costs of all 3 cases" in text
+
+
+def test_a_fitted_model_is_warned_against_its_own_rows(say, examples):
+    past = mr.read_table(examples / "fish/past.csv")
+    model = mr.fit(past, "species", features=["lightness"], covariance="full")
+    assert "If these are the same, they flatter it" in say(model, rows=past, target="species")
+    assert "It was not checked against real outcomes" in say(model)
+
+
+def test_a_calibrated_rule_is_costed_on_the_densities(say):
+    text = say(LOW_HIGH._with(calibration=Calibration(0.5, (1.0, 0.0))))
+    # 0.5 (2x − 2) = 1 puts the cut at 2.
+    assert f"Error rate {50 * (stats.norm.sf(2) + 0.5):.3g}%" in text
+    assert "probabilities were calibrated" in text
+
+
+def test_a_case_is_decided_and_its_next_test_is_weighed_against_its_price(say):
+    text = say(SIGNS, CREDIT, evidence={"b": 1}, prices={"a": 0.1})
+    assert "decline is the best action now, at an expected cost of 0.5" in text
+    assert "the best thing to measure is a: it should save 0.2, for a price of 0.1" in text
+
+
+def test_a_network_without_a_target_shows_what_the_findings_change(say):
+    network = mr.Network(
+        {
+            "flu": mr.Node(["yes", "no"], [0.1, 0.9]),
+            "fever": mr.Node(["yes", "no"], [[0.9, 0.1], [0.2, 0.8]], parents=["flu"]),
+        }
+    )
+    text = say(network, evidence={"FEVER": "Yes"})
+    assert "It was found that fever is “yes”. Chance of these findings 27%" in text
+    assert "flu yes 10% 33.3%" in text
+    assert "Try other numbers" not in text
+
+
+def test_a_network_too_large_to_solve_is_simulated_and_says_so(say, examples, monkeypatch):
+    def refuse(*_, **__):
+        raise mr.TooLargeError("Too large.")
+
+    monkeypatch.setattr(mr.Network, "marginals", refuse)
+    text = say(mr.load(examples / "networks/clinic.toml"))
+    assert "These chances are simulated, with standard errors of up to" in text
+    assert float(re.search(r"smoker yes ([\d.]+)% no", text)[1]) == pytest.approx(20, abs=0.5)
+
+
+def test_the_oil_wildcatter_tests_and_then_drills_unless_the_pattern_is_diffuse(say, examples):
+    diagram = mr.load(examples / "networks/oil.toml")
+    text = say(diagram)
+    assert "Run a seismic test? yes" in text
+    assert "Drill? yes when Seismic pattern is “closed” or “open”" in text
+    assert "Drill? no when Seismic pattern is “diffuse”" in text
+    assert "Expected utility 22.5" in text
+    assert "Run a seismic test? no 20 2.5" in text
+    assert "Expected utility 20 on average" in say(diagram, evidence={"test": "no"})
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"),
+    [
+        (2, "odd: 1 when a is “0” and b is “1”; or when a is “1” and b is “0”"),
+        (8, "a b Best action 0 0 0 0 1 1"),
+    ],
+)
+def test_a_policy_on_two_observations_is_worded_or_if_long_tabled(say, states, expected):
+    die = mr.Node(range(states), np.full(states, 1 / states))
+    right = np.indices((states, states, 2)).sum(axis=0) % 2 == 0
+    nodes = {"a": die, "b": die, "odd": mr.Choice([0, 1], ["a", "b"])}
+    text = say(mr.InfluenceDiagram({**nodes, "prize": mr.Utility(right.astype(float), list(nodes))}))
+    assert expected in text
+    assert ("Only the first 60 situations" in text) == (states == 8)
+
+
+def test_a_loss_with_too_many_cells_is_reported_without_the_editor(say, monkeypatch):
+    monkeypatch.setattr(editor, "MOST_FIELDS", 3)
+    assert "The loss has 4 cells, and a page can edit no more than 3." in say(LOW_HIGH)
+
+
+def test_what_cannot_be_reported_is_refused_and_leaves_the_old_page(tmp_path, examples):
+    network, diagram = (mr.load(examples / f"networks/{name}.toml") for name in ("clinic", "oil"))
+    by_row = mr.Loss({"a": {"low": 0, "high": "price"}, "b": {"low": 1, "high": 0}})
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    for subject, options, message in [
+        (CREDIT, {}, "not a Loss"),
+        (network, {"loss": CREDIT}, "To use the loss, name the variable"),
+        (diagram, {"target": "oil"}, "Leave out the target"),
+        (LOW_HIGH, {"target": "y"}, "Give rows"),
+        (LOW_HIGH, {"loss": by_row}, "differs from row to row, by 'price'"),
+        (LOW_HIGH, {"rows": np.empty(0)}, "no rows"),
+        (LOW_HIGH, {"evidence": [1.0]}, "as a mapping"),
+        (LOW_HIGH, {"evidence": {"x": [1.0, 2.0]}}, "about one case"),
+    ]:
+        with pytest.raises(mr.InputError, match=message):
+            mr.write_report(subject, path, **options)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("report.html", "old")]
