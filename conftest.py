@@ -52,6 +52,8 @@ def enter_scratch_folder(namespace):
 
 
 def leave_scratch_folder(namespace):
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
     os.chdir(namespace["_home"])
     shutil.rmtree(namespace["_scratch"])
 

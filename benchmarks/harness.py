@@ -1,9 +1,11 @@
 """What every benchmark shares: timing, peak memory, the machine's limits and printing."""
 
+import ctypes
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +31,8 @@ def best_time(work: Callable[[], object], *, warm: int = 2, repeat: int = 5) -> 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
     """How far the process's resident memory rises during one call, its result included."""
+    with suppress(AttributeError, TypeError):  # Or glibc would reuse what earlier calls freed, unseen.
+        ctypes.CDLL(None).malloc_trim(0)
     process, done = psutil.Process(), threading.Event()
     seen = [process.memory_info().rss]
 

@@ -7,4 +7,7 @@ The public names are listed in ``__init__.pyi``, and each is imported on first u
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# The public modules are attributes too, but `import *` must not load Matplotlib or need Dask.
+__all__ = [name for name in _names if name not in ("distributed", "estimators", "plot")]

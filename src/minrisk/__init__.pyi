@@ -1,3 +1,6 @@
+from . import distributed as distributed
+from . import estimators as estimators
+from . import plot as plot
 from .analysis.backtesting import Backtest as Backtest
 from .analysis.backtesting import backtest as backtest
 from .analysis.bounds import ErrorBounds as ErrorBounds

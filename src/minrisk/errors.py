@@ -3,8 +3,12 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
+
+_WITHHELD: ContextVar[list[str] | None] = ContextVar("withheld", default=None)
 
 
 class MinriskError(Exception):
@@ -29,11 +33,25 @@ class MinriskWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `MinriskWarning` that points at the caller's own code."""
+    if (messages := _WITHHELD.get()) is not None:
+        messages.append(message)
+        return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "minrisk":
         level, frame = level + 1, frame.f_back
     warnings.warn(message, MinriskWarning, stacklevel=level)
+
+
+@contextmanager
+def withheld() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of issuing them. `catch_warnings` is not safe among threads."""
+    messages: list[str] = []
+    token = _WITHHELD.set(messages)
+    try:
+        yield messages
+    finally:
+        _WITHHELD.reset(token)
 
 
 def listing(labels: Iterable[object], *, most: int = 12) -> str:

@@ -7,6 +7,7 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -51,7 +52,7 @@ def in_parallel(work: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> lis
             raise
 
     pool = _pool(os.getpid(), threads - 1)
-    helpers = [pool.submit(take_turns) for _ in range(min(threads, len(tasks)) - 1)]
+    helpers = [pool.submit(copy_context().run, take_turns) for _ in range(min(threads, len(tasks)) - 1)]
     try:
         take_turns()
     finally:
