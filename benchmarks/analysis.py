@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy import integrate, linalg, stats
+from threadpoolctl import threadpool_limits
 
 import minrisk as mr
 from benchmarks.harness import best_time, show
@@ -88,6 +89,7 @@ def others() -> None:
 
 
 def run() -> None:
-    exact()
-    simulated()
+    with threadpool_limits(1, "blas"):  # On matrices this small, BLAS's threads would only slow SciPy down.
+        exact()
+        simulated()
     others()

@@ -84,6 +84,15 @@ def test_identical_classes_give_the_diagonal():
     assert (curve.area, curve.d_prime, curve.hit_rates.tolist()) == (0.5, 0, [0, 1])
 
 
+def test_classes_that_never_meet_give_the_corner():
+    curve = mr.roc(model_of(mr.Bernoulli(0), mr.Bernoulli(1)), positive="a")
+    assert (curve.area, curve.false_alarm_rates.tolist(), curve.hit_rates.tolist()) == (
+        1,
+        [0, 0, 1],
+        [0, 1, 1],
+    )
+
+
 def test_the_loss_places_the_operating_point():
     inside = [
         np.diff(norm.cdf([-2.1973246357388767, 5.397324635738877], *each))[0] for each in [(4, 1), (7, 1.5)]

@@ -150,6 +150,15 @@ def test_a_network():
     assert mr.risk(network.model("v2"), rule).value == pytest.approx(rule.risk, abs=1e-9)
 
 
+def test_a_state_that_a_network_rules_out_gets_no_prior():
+    nodes = {
+        "cause": mr.Node([0, 1], [0.5, 0.5]),
+        "state": mr.Node(["a", "b", "never"], [[0.8, 0.2, 0], [0.2, 0.8, 0]], ["cause"]),
+    }
+    rule = mr.minimax(mr.Network(nodes).model("state"))
+    assert (rule.risk, rule.priors["never"]) == exactly((0.2, 0))
+
+
 def test_a_fitted_model():
     model = mr.fit({"x": [-1, 1, 1, 3, 1, 3]}, list("aabbbb"), covariance="shared")
     assert mr.minimax(model).risk == exactly(stats.norm.sf(1))

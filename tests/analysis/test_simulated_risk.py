@@ -105,6 +105,7 @@ def test_errors_that_the_sample_may_have_missed_are_in_the_uncertainty(side):
 def test_identical_classes_and_a_prior_of_zero():
     assert mr.bayes_risk(gaussians(np.zeros((3, 2)), [1] * 3, priors=[0.2, 0.5, 0.3])).value == exactly(0.5)
     assert mr.bayes_risk(triangle().with_priors([0.5, 0, 0.5])).value == exactly(float(mp.ncdf(-1)))
+    assert mr.bayes_risk(triangle().with_priors([0, 1, 0])).uncertainty == 0
     result = mr.bayes_risk(disguised(triangle()).with_priors([0.5, 0, 0.5]), precision=1e-3)
     assert covers(result, float(mp.ncdf(-1)))
     assert result.action_rates["b"] == 0

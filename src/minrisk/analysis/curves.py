@@ -136,7 +136,7 @@ def _trace(tangent: Callable[[float], Floats], points: int) -> Floats:
     while len(curve) < points and max(bulges) > 0:
         widest = int(np.argmax(bulges))
         left, right = curve[widest : widest + 2]
-        run, rise = (right - left)[:2]
+        run, rise = right[:2] - left[:2]
         point = tangent(math.log(rise) - math.log(run)) if min(run, rise) > 0 else left
         bulge = run * (point[1] - left[1]) - rise * (point[0] - left[0])
         if bulge > 1e-13:

@@ -28,6 +28,10 @@ class Strategy:
     lower: float
     upper: float
 
+    @property
+    def gap(self) -> float:
+        return self.upper - self.lower
+
 
 class Game:
     """`respond` gives the risk, class by class, of the Bayes rule for priors between `low` and `high`."""
@@ -41,11 +45,16 @@ class Game:
         room = self._high - self._low
         centre = self._low + room * (1 - self._low.sum()) / max(room.sum(), 1e-300)
         self._play(*hints or [centre])
-        best, stalled = self._pure(0), 0
+        best, stalled, polishing = self._pure(0), 0, 0
         for _ in range(_MOST_ROUNDS):
             size = float(np.abs(best.class_risks).max())
             enough = min(max(tolerance, 1e-10 * size), 1e-3 * size)
-            if best.upper - best.lower <= enough or stalled > _PATIENCE:
+            if best.gap <= enough:
+                # At a sharp peak, a single rule may need a few rounds more to do as well as the mixture.
+                polishing += 1
+                if self._best_single().gap <= 4 * enough or best.gap <= enough / 1e4 or polishing > 3:
+                    break
+            if stalled > _PATIENCE:
                 break
             proposal, shares = self._programme(best)
             used = np.flatnonzero(shares > 0)
@@ -55,7 +64,7 @@ class Game:
             mixed = self._mixture(shares[used], used)
             kept = self._mixture(best.shares, self._find(best.rule_priors))
             better = min(mixed, kept, key=lambda strategy: strategy.upper)
-            stalled = 0 if better.upper - better.lower < best.upper - best.lower else stalled + 1
+            stalled = 0 if better.gap < best.gap else stalled + 1
             best = better
         return self._simplified(best, enough)
 
@@ -78,6 +87,9 @@ class Game:
         priors, risks = self._priors[rule], self._risks[rule]
         return Strategy(priors, np.ones(1), priors[None], risks, float(priors @ risks), self.worst(risks))
 
+    def _best_single(self) -> Strategy:
+        return min(map(self._pure, range(len(self._risks))), key=lambda rule: rule.gap)
+
     def _mixture(self, shares: Floats, rules: Sequence[int] | np.ndarray) -> Strategy:
         bayes_risks, risks = (self._priors * self._risks).sum(axis=1), shares @ self._risks[rules]
         priors, lower = self._priors[bayes_risks.argmax()], float(bayes_risks.max())
@@ -89,7 +101,7 @@ class Game:
 
         rules, classes = self._risks.shape
         # The solver's tolerances are absolute, so magnify what is left of the gap.
-        unit = max(best.upper - best.lower, 1e-6 * float(np.abs(best.class_risks).max()))
+        unit = max(best.gap, 1e-6 * float(np.abs(best.class_risks).max()))
         planes = np.clip(self._risks - best.lower, -1e11 * unit, 1e11 * unit) / unit
         solution = linprog(
             np.r_[np.zeros(classes), -1.0],
@@ -108,8 +120,7 @@ class Game:
     def _simplified(self, best: Strategy, slack: float) -> Strategy:
         """One Bayes rule if that does as well, or else a mixture that randomises only on ties."""
         self._play(best.shares @ best.rule_priors)
-        single = min(map(self._pure, range(len(self._risks))), key=lambda rule: rule.upper - rule.lower)
-        if single.upper - single.lower <= 4 * slack:
+        if (single := self._best_single()).gap <= 4 * slack:
             return single
         # A rule that is Bayes for two priors is Bayes for all between them, so it can be drawn in.
         near = best.priors + _TIE_BREAK * (best.rule_priors - best.priors)

@@ -132,7 +132,8 @@ class _Descent:
         far, room = np.abs(column * self.a) > 1, 1 - 2 * column * self.a
         terms = np.where(far, self.lean, self.b_squared * column / 2 - self.a * room) * column / room
         drift = 1 - far @ (self.a + self.lean)
-        return np.asarray((terms - np.log(room) / 2).sum(axis=1) + drift * w - np.log(1 + w))
+        log_room = np.log(np.abs(room)) + 1j * np.angle(room)  # Several times quicker than the complex log.
+        return np.asarray((terms - log_room / 2).sum(axis=1) + drift * w - np.log(1 + w))
 
     def step(self, w: complex, phase: float) -> complex:
         """A step downhill, short enough for one Gauss rule, that also steers the phase back to zero."""

@@ -42,8 +42,8 @@ def bayes_rates(model: BaseModel, matrix: Floats, precision: float, seed: Seed) 
     rule = BayesRule(matrix, log(priors_of(model)))
     if (method := exact_method(model)) is not None:
         return method.rates(rule), method.name
-    held = np.flatnonzero(priors_of(model))
-    if len(held) == 2 and (classes := normals(model)):  # The other Gaussians have a prior of zero.
+    if np.count_nonzero(priors_of(model)) <= 2 and (classes := normals(model)):
+        held = np.argsort(rule.log_priors)[-2:]  # The other Gaussians have a prior of zero.
         ratio = LogRatio(*(classes[index] for index in held))
         ratios = [ratio.within(each) for each in classes]
         ratios[held[0]], ratios[held[1]] = ratio.within_first(), ratio.within_second()
