@@ -2,7 +2,9 @@
 
 import importlib
 import logging
+import signal
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -34,14 +36,12 @@ def connected(scheduler: str | None) -> Iterator["Workers | None"]:
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from None
     from distributed import KilledWorker
-    from distributed.client import FutureCancelledError
 
     from minrisk.cli.workers import Workers
 
     with ExitStack() as stack:
-        client = stack.enter_context(
-            _client(stack.enter_context(local_cluster(thread_count())) if scheduler == "local" else scheduler)
-        )
+        cluster = stack.enter_context(local_cluster(thread_count())) if scheduler == "local" else scheduler
+        client = stack.enter_context(_client(cluster))
         _check_workers(client)
         try:
             yield Workers(client)
@@ -50,7 +50,7 @@ def connected(scheduler: str | None) -> Iterator["Workers | None"]:
                 "One worker after another died on the same task, most likely for want of memory. "
                 "Nothing was changed. See the workers' logs, or give each more memory."
             ) from None
-        except FutureCancelledError:
+        except CancelledError:
             raise MinriskError(
                 "The scheduler went away or cancelled the work. Nothing was changed. Run the command again."
             ) from None
@@ -68,7 +68,13 @@ def local_cluster(workers: int) -> Any:
         scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},  # Its health checks would take port 8787.
         silence_logs=logging.CRITICAL,
         env={"MINRISK_THREADS": "1", "POLARS_MAX_THREADS": "1"},
+        preload=[__name__],
     )
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each local worker. Ctrl-C is left to the command, which stops them in order."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _client(scheduler: Any) -> Any:

@@ -150,7 +150,8 @@ def _em(
             warn("Some cases are impossible under the present tables, so EM starts from them without zeros.")
             structure = blended
             counts, log_likelihood = expected(structure)
-        objective = log_likelihood + imagined[imagined > 0] @ log(structure.values[cells][imagined > 0])
+        log_prior = float(imagined[imagined > 0] @ log(structure.values[cells][imagined > 0]))
+        objective = log_likelihood + log_prior
         structure = _maximised(structure, tables, counts + imagined)
         if objective > -math.inf and objective - previous <= settings.tolerance * weight:
             return structure
@@ -167,13 +168,13 @@ def _expected_counts(
         question, passes = Question(wanted=tuple(tables)), min(settings.max_passes, 20)
         batch.route = choose_route(blended, batch.cases, question, settings.max_memory, passes=passes)
     entries = sum(structure.factor(table).table.size for table in tables)
-    sums = np.zeros(entries + 1)
+    counts, log_likelihood = np.zeros(entries), 0.0
     for span in spans(len(batch.cases), max(_CHUNK_ENTRIES // entries, 64)):
         log_mass, posteriors = batch.route(structure, batch.cases.take(span))
         # Not BLAS, whose threads would spin while the kernel's want the cores.
-        sums[:-1] += np.einsum("er,r->e", posteriors, batch.weights[span])
-        sums[-1] += (log_mass * batch.weights[span]).sum()
-    return sums
+        counts += np.einsum("er,r->e", posteriors, batch.weights[span])
+        log_likelihood += float((log_mass * batch.weights[span]).sum())
+    return np.append(counts, log_likelihood)
 
 
 def _asymmetric(

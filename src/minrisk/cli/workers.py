@@ -1,0 +1,201 @@
+"""What `fit` and `decide` have a cluster's workers do, each on its own range of a file."""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Ints
+from minrisk.cli.deciders import Job
+from minrisk.cli.inputs import Training
+from minrisk.cli.output import progress
+from minrisk.cli.results import Decided, Totals
+from minrisk.decision.capacity import checked_capacity
+from minrisk.distributed.capacity import Shortlist, fallback
+from minrisk.distributed.fitting import fit_model, fit_network
+from minrisk.distributed.messages import heard
+from minrisk.distributed.partitions import STRIDE, Partition
+from minrisk.distributed.remote import Lazy, Remote, sealed, summed
+from minrisk.errors import InputError
+from minrisk.formats.atomic import replacing
+from minrisk.formats.tables.cells import Cells, Piece, TableFile
+from minrisk.formats.tables.conversion import Part
+from minrisk.formats.tables.planning import Conventions, tally_piece
+from minrisk.formats.tables.tally import FEW, MOST_SPELLINGS, Tally, merged
+from minrisk.formats.tables.writing import output_format, write_table
+from minrisk.labels import Label
+from minrisk.models.model import Model
+from minrisk.networks.network import Network
+
+_TEXT = ("csv", "tsv", "jsonl")
+
+
+class Workers:
+    """The commands' passes over the rows. Tallies, statistics and counts come back, and never a partition."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def survey(
+        self, tables: Sequence[TableFile], names: Sequence[str], conventions: Conventions
+    ) -> list[dict[str, Tally]]:
+        """What each file's cells show of its columns' types."""
+        work = dask.delayed(partial(heard, _tallied, names, conventions))
+        tallies = [{name: Tally() for name in names} for _ in tables]
+        pieces = [(tallies[at], piece) for at, table in enumerate(tables) for piece in table.pieces]
+        found = self._results([work(sealed(_Shared(piece))) for _, piece in pieces], "Surveying")
+        for (of_file, _), of_piece in zip(pieces, found, strict=True):
+            of_file.update({name: _joined(of_file[name], of_piece[name]) for name in names})
+        return tallies
+
+    def fit(self, plan: Training) -> Model:
+        options = dict(plan.options)
+        beside = {"target": plan.target, "weights": options.pop("weights")}
+        return fit_model(_numbered(plan.parts), partial(_partition, beside), options)
+
+    def fit_network(
+        self, network: Network, parts: Sequence[Part], *, weights: str | None, **options: Any
+    ) -> tuple[Network, int]:
+        return fit_network(network, _numbered(parts), partial(_partition, {"weights": weights}), options)
+
+    def source(self, parts: Sequence[Part]) -> Remote[Part]:
+        return Remote(_sealed(parts))
+
+    def decide(
+        self, job: Job, parts: Sequence[Part], capacity: Mapping[str, Any], path: Path, **style: Any
+    ) -> Totals:
+        """Workers write a file for each part, and one joins those. Only then is the output replaced."""
+        items, shared = _sealed(parts), sealed(job)
+        chosen, slot_values = _allotted(job, items, capacity) if capacity else ([None] * len(parts), {})
+        totals = Totals(job.loss.actions, slot_values)
+        suffix = f".{output_format(path)}{'.gz' * (path.suffix.lower() == '.gz')}"
+        with replacing(path) as draft, _scratch_beside(draft) as folder:
+            files, whole = [folder / f"{n}{suffix}" for n in range(len(parts))], folder / f"all{suffix}"
+            write = dask.delayed(partial(heard, partial(_write, **style)))
+            tasks = [write(shared, item, n, chosen[n], files[n]) for n, item in enumerate(items)]
+            for decided in self._results(tasks, "Deciding"):
+                totals.add(decided)
+            dask.delayed(_concatenate)(sealed(files), whole).compute()
+            shutil.copymode(draft, whole)
+            whole.replace(draft)
+        return totals
+
+    def _results(self, tasks: list[Lazy], title: str) -> Iterator[Any]:
+        """Each task's `Heard` result in order, so that the first error in a file is the one reported."""
+        for future in progress(self._client.compute(tasks), title):
+            yield future.result().told()
+            future.release()
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """A piece that is read on another machine, which may not see its file."""
+
+    piece: Piece
+
+    def read(self) -> Cells:
+        try:
+            return self.piece.read()
+        except FileNotFoundError as error:
+            raise InputError(
+                f"A worker cannot see {error.filename}. Keep the data where every worker finds it under the "
+                "same path. Pipes, gzip and other encodings are first copied to TMPDIR, so share that too."
+            ) from None
+
+
+def _sealed(parts: Sequence[Part]) -> list[Lazy]:
+    return [sealed(replace(part, piece=_Shared(part.piece))) for part in parts]
+
+
+def _numbered(parts: Sequence[Part]) -> list[Lazy]:
+    return [dask.delayed(tuple)([number, part]) for number, part in enumerate(_sealed(parts))]
+
+
+@contextmanager
+def _partition(beside: dict[str, Any], item: tuple[int, Part]) -> Iterator[Partition]:
+    number, part = item
+    cells, rows = part.read()
+    with cells.located():
+        yield Partition(number, number * STRIDE, rows, beside)
+
+
+def _tallied(names: Sequence[str], conventions: Conventions, piece: Piece) -> dict[str, Tally]:
+    tallies = {name: Tally() for name in names}
+    tally_piece(tallies, piece, conventions)
+    return tallies
+
+
+def _joined(first: Tally, later: Tally) -> Tally:
+    """The tallies of two pieces of a file, within the limits that one tally of both would keep."""
+    if first.measured:
+        return first
+    wanted = replace(
+        later,
+        spellings=later.spellings if len(first.spellings) < MOST_SPELLINGS else Counter(),
+        distinct_words=later.distinct_words if len(first.distinct_words) < MOST_SPELLINGS else set(),
+        distinct_numbers=later.distinct_numbers if len(first.distinct_numbers) <= FEW else set(),
+    )
+    return merged([first, wanted])
+
+
+def _allotted(
+    job: Job, items: list[Lazy], capacity: Mapping[str, Any]
+) -> tuple[list[Lazy], Mapping[Label, float]]:
+    """Each part's actions under a capacity for all the rows, and what one more slot would save."""
+    shared, caps = sealed(job), checked_capacity(capacity, job.loss.actions)
+    pairs = [dask.delayed(_weighed)(shared, caps, item, number) for number, item in enumerate(items)]
+    allotment = summed([pair[0] for pair in pairs]).allotted(job.loss.actions)
+    allotment, *others = dask.persist(allotment, *(pair[1] for pair in pairs))
+    return [allotment.actions(*each) for each in enumerate(others)], allotment.slot_values.compute()
+
+
+def _weighed(job: Job, caps: Mapping[int, int], part: Part, number: int) -> tuple[Shortlist, Ints]:
+    risks = heard(job.risks, part).value  # Deciding will give the same warnings.
+    others = fallback(risks, caps).astype(np.min_scalar_type(risks.shape[1]))
+    return Shortlist.of(risks, number, caps), others
+
+
+def _write(
+    job: Job, part: Part, number: int, chosen: Ints | None, file: Path, *, prefix: str | None, **style: Any
+) -> Decided:
+    """Decide a part into a file of its own, which a second attempt would only replace."""
+    if not file.parent.is_dir():
+        raise InputError(
+            f"A worker cannot see {file.parent}. Write to a folder that all find under the same path."
+        )
+    decided = job.run(part, number, chosen)
+    if output_format(file) in _TEXT:
+        write_table([decided.frame(prefix)], file, header=number == 0, **style)
+    else:
+        with replacing(file) as draft:
+            decided.frame(prefix).write_ipc(draft, compression="lz4")
+    return replace(decided, own=pl.DataFrame(), added=pl.DataFrame())
+
+
+def _concatenate(files: Sequence[Path], whole: Path) -> None:
+    if output_format(whole) not in _TEXT:
+        write_table((pl.read_ipc(file.read_bytes()) for file in files), whole)
+        return
+    with replacing(whole) as draft, draft.open("wb") as stream:
+        for file in files:  # Gzip files, too, may simply follow one another.
+            with file.open("rb") as piece:
+                shutil.copyfileobj(piece, stream, 1 << 20)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix=".minrisk-", dir=path.parent))
+    try:
+        yield folder
+    finally:
+        # Workers may still be writing after a failure. Under a new name the folder gets no more files.
+        shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True)

@@ -1,0 +1,172 @@
+"""`decide` and `estimate_priors` on Dask arrays and frames."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from minrisk.arrays import Floats, Seed
+from minrisk.decision.capacity import checked_capacity
+from minrisk.decision.decisions import Decisions
+from minrisk.decision.loss import Loss, aligned
+from minrisk.distributed.capacity import Allotment, Shortlist, fallback
+from minrisk.distributed.messages import Relay, heard
+from minrisk.distributed.partitions import STRIDE, Partition, as_table, lengths, partitions
+from minrisk.distributed.remote import Remote, sealed, summed
+from minrisk.errors import InputError, listing
+from minrisk.labels import FrozenMap, Label
+from minrisk.learning.prior_shift import most_likely_priors, relative_likelihood, tally
+from minrisk.models.base import BaseModel
+from minrisk.models.checks import check_model
+from minrisk.models.rules import MixedRule
+
+
+def decide(
+    model: BaseModel | MixedRule,
+    rows: Any,
+    loss: Loss | None = None,
+    *,
+    capacity: Mapping[Any, int] | None = None,
+    prefix: str = "",
+    seed: Seed = None,
+) -> "dd.DataFrame":
+    """The action of least expected loss for each row, as a lazy Dask frame.
+
+    Parameters
+    ----------
+    model
+        A model, a network's model, or a minimax or Neyman-Pearson rule.
+    rows
+        A Dask frame, or a Dask array (rows, features).
+    loss
+        Zero-one if left out. Its cells are numbers or formulas.
+    capacity
+        For some actions, the most rows of all the partitions together that may take them.
+    prefix
+        Put before the name of each added column.
+    seed
+        For a rule that randomises.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        A frame's own index and columns, then `action`, `risk` and `p_<class>`. They are missing in a row
+        that no class can produce.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from minrisk import distributed
+    >>> model = mr.Model({"low": mr.Gaussian(0, sd=1), "high": mr.Gaussian(2, sd=1)})
+    >>> distributed.decide(model, da.arange(4, chunks=2)).action.compute().tolist()
+    ['low', 'low', 'high', 'high']
+    """
+    table, costs = as_table(rows), _checked_loss(model, loss, capacity)
+    job = _Job(model, costs, prefix, int(np.random.default_rng(seed).integers(2**63)), Relay())
+    if isinstance(table, dd.DataFrame):
+        table = table.optimize()  # It may merge partitions, and so must come before the divisions are read.
+    # Deciding no rows shows the result's columns, and finds most mistakes before any work is sent.
+    empty = table._meta if isinstance(table, dd.DataFrame) else np.empty((0, table.shape[1]))
+    meta = heard(job.frame, Partition(0, 0, empty, {}), None)
+    job.relay.say(meta.warnings)
+
+    shared, items, allotment = sealed(job), partitions(table), None
+    if capacity is not None:
+        caps = checked_capacity(capacity, costs.actions)
+        shortlist = summed([shared.shortlist(item, caps) for item in items])
+        allotment = shortlist.allotted(costs.actions)
+    frames = [shared.run(item, allotment) for item in items]
+    with dask.config.set({"dataframe.convert-string": False}):  # Columns come out as they went in.
+        return dd.from_delayed(frames, meta.value, _divisions(table), "decide", verify_meta=False)
+
+
+def estimate_priors(model: BaseModel, rows: Any) -> Mapping[Label, float]:
+    """`minrisk.estimate_priors` on a Dask array or frame, by one EM over all the partitions."""
+    check_model(model)
+    source = Remote(partitions(as_table(rows)), Partition.located)
+    _, likelihoods = source.sift(partial(_likelihood, model))
+    start = np.array(list(model.priors.values()))
+    priors = most_likely_priors(lambda p: likelihoods.reduce(partial(tally, priors=p)), start)
+    return FrozenMap(zip(model.classes, priors.tolist(), strict=True))
+
+
+def _likelihood(model: BaseModel, partition: Partition) -> tuple[int, Floats]:
+    return 0, relative_likelihood(model._log_weights(model._read(partition.rows)))
+
+
+def _checked_loss(model: BaseModel | MixedRule, loss: Loss | None, capacity: object) -> Loss:
+    if isinstance(model, MixedRule):
+        if loss is not None or capacity is not None:
+            raise InputError("Another loss or a capacity would break the rule's guarantee. Leave them out.")
+        return model.loss
+    check_model(model)
+    costs = aligned(loss, model.classes)
+    if any(isinstance(cell, np.ndarray) for row in costs._cells for cell in row):
+        raise InputError(
+            "A loss with an array for a cell works only in memory. "
+            "Make the array a column of the rows, and put the column's name in the cell."
+        )
+    return costs
+
+
+def _divisions(table: Any) -> tuple[Any, ...] | None:
+    if isinstance(table, dd.DataFrame):
+        return tuple(table.divisions)
+    if (known := lengths(table)) is None or not all(known):
+        return None
+    return (*itertools.accumulate(known[:-1], initial=0), sum(known) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """What is done to each partition."""
+
+    model: BaseModel | MixedRule
+    loss: Loss
+    prefix: str
+    seed: int
+    relay: Relay
+
+    def shortlist(self, partition: Partition, caps: Mapping[int, int]) -> Shortlist:
+        with partition.located():
+            risks = heard(self._decide, partition).value.risks  # `run` will give the same warnings.
+        return Shortlist.of(risks, partition.number, caps)
+
+    def run(self, partition: Partition, allotment: Allotment | None) -> "pd.DataFrame":
+        with partition.located():
+            found = heard(self.frame, partition, allotment)
+        self.relay.send(found.warnings)
+        return found.value
+
+    def frame(self, partition: Partition, allotment: Allotment | None) -> "pd.DataFrame":
+        decisions, own = self._decide(partition), partition.rows
+        if allotment is not None:
+            others = fallback(decisions.risks, allotment.caps)
+            decisions = decisions._choosing(allotment.actions(partition.number, others))
+        if not isinstance(own, pd.DataFrame):
+            own = pd.DataFrame(index=pd.RangeIndex(len(decisions)) + partition.start % STRIDE)
+        added = {self.prefix + name: column for name, column in _columns(decisions).items()}
+        if clashes := [name for name in added if name in own.columns]:
+            raise InputError(f"The rows have the column {listing(clashes)} already. Give another `prefix`.")
+        return pd.concat([own, pd.DataFrame(added, index=own.index)], axis=1)
+
+    def _decide(self, partition: Partition) -> Decisions:
+        if isinstance(self.model, MixedRule):
+            # The draws are the same when a lost partition is decided again.
+            return self.model.decide(partition.rows, np.random.default_rng([self.seed, partition.number]))
+        return self.model.decide(partition.rows, self.loss)
+
+
+def _columns(decisions: Decisions) -> dict[str, Any]:
+    """The columns of `Decisions.to_frame`, with the same categories of action in every partition."""
+    actions = decisions._coded_actions()
+    mixed = any(isinstance(label, str) for label in actions.values)  # Parquet takes one type a column.
+    labels = list(map(str, actions.values)) if mixed else list(actions.values)
+    posteriors = {f"p_{label}": p for label, p in zip(decisions.classes, decisions.posterior.T, strict=True)}
+    return {"action": pd.Categorical.from_codes(actions.codes, labels), "risk": decisions.risk, **posteriors}
