@@ -46,6 +46,14 @@ def test_choices_rest_on_a_sample_of_the_whole_sorted_input(monkeypatch):
     assert streamed.summary.rows == len(rows)
 
 
+def test_calibration_on_a_sample_scores_the_tables_of_all_rows(monkeypatch):
+    monkeypatch.setattr(statistics, "_SAMPLE_ROWS", 2000)
+    rng = np.random.default_rng(0)
+    shop = rng.integers(500, size=100_000)
+    y = rng.random(len(shop)) < rng.random(500)[shop]
+    assert mr.fit(shop, y, categorical=0, calibrate=True).calibration.slope == pytest.approx(1, abs=0.15)
+
+
 def test_mixtures_go_on_from_the_sample_to_all_rows(monkeypatch):
     monkeypatch.setattr(statistics, "_SAMPLE_ROWS", 200)
     x, y = blobs(4000, classes=2)

@@ -12,7 +12,7 @@ from minrisk.learning.covariance import Recipe
 from minrisk.learning.em import ROUGH, Block, Estimate, mixtures, one_each
 from minrisk.learning.folds import ENOUGH_ROWS, Folds
 from minrisk.learning.options import Options
-from minrisk.learning.tables import table_log_likelihood, tables_of
+from minrisk.learning.tables import Tables
 from minrisk.models.base import normalised
 
 _POOLINGS = (0.0, 0.1, 0.4, 0.75)
@@ -25,8 +25,8 @@ _ROWS_A_COMPONENT = 10
 _WORTH_COMPONENTS = 0.05  # The share of the score that more components must save.
 _MIXTURE_SHRINKAGE = 0.01  # Without some, a component can collapse onto a few rows.
 _OPERATIONS = 2e10  # About what choosing a covariance may cost, beyond one fold.
-_NEGLIGIBLE = 1e-7
-_CELLS = 2**19
+_NEGLIGIBLE = 1e-7  # A difference in Brier score.
+_CELLS = 2**19  # In the recipes that are scored together.
 
 
 @dataclass(frozen=True)
@@ -54,20 +54,15 @@ def as_stated(options: Options) -> Choice:
     return Choice(_recipes(options, components)[0], components)
 
 
-def choose(block: Block, folds: Folds, options: Options) -> Choice:
+def choose(block: Block, tables: Tables, folds: Folds, options: Options) -> Choice:
     first = as_stated(options)
     if not len(folds):
         return first
-    d, rows = len(block.names), len(folds.cases)
-    one_fold = (
-        len(_recipes(options, 1))
-        * len(block.classes)
-        * first.components
-        * d
-        * (d * (d + rows / 2) if options.correlated else 10 * rows)
-    )
-    contest = _Contest(block, folds, options, min(ENOUGH_ROWS, _OPERATIONS / one_fold * rows / len(folds)))
-    components = first.components
+    d, tested = len(block.names), len(folds.cases) / len(folds)
+    one_gaussian = d**2 * (d + 2 * tested) if options.correlated else 50 * d * tested
+    one_fold = len(_recipes(options, 1)) * len(block.classes) * first.components * one_gaussian
+    splits = list(folds.splits(min(ENOUGH_ROWS, tested * _OPERATIONS / one_fold)))
+    contest, components = _Contest(block, tables, splits, options), first.components
     if options.components == "auto":
         components = _choose_components(contest, np.bincount(folds.cases.labels.codes).max())
     best = contest.winner(contest.trials(components, _recipes(options, components)))
@@ -77,28 +72,33 @@ def choose(block: Block, folds: Folds, options: Options) -> Choice:
 class _Contest:
     """The same held-out rows for every setting."""
 
-    def __init__(self, block: Block, folds: Folds, options: Options, enough: float) -> None:
-        self.options, self._block, self._splits = options, block, list(folds.splits(enough))
-        self._other_terms = [_other_terms(train, test, options.smoothing) for train, test in self._splits]
-        weights = np.concatenate([test.mass for _, test in self._splits])
+    def __init__(
+        self, block: Block, tables: Tables, splits: list[tuple[Cases, Cases]], options: Options
+    ) -> None:
+        self.options, self._block = options, block
+        self._trains, self._tests = zip(*splits, strict=True)
+        # The log joint but for the numeric columns, which is the same in every trial.
+        self._other_terms = [
+            tables.without(test).log_likelihood(test) + log(np.bincount(train.labels.codes, train.mass))
+            for train, test in splits
+        ]
+        weights = np.concatenate([test.mass for test in self._tests])
         self._weights = weights / weights.sum()
         self._estimates: dict[int, list[Estimate]] = {}
 
     def trials(self, components: int, recipes: Sequence[Recipe]) -> list[_Trial]:
-        if components not in self._estimates:  # One run of EM serves every recipe, so it takes a middle one.
-            allowed = _recipes(self.options, components)
+        by_fold = zip(self._estimated(components), self._tests, self._other_terms, strict=True)
+        errors = np.hstack([_briers(recipes, *fold) for fold in by_fold])
+        return [_Trial(Choice(recipe, components), errors[i]) for i, recipe in enumerate(recipes)]
+
+    def _estimated(self, components: int) -> list[Estimate]:
+        """A fit for each fold. One run of EM serves every recipe, so it takes a middle one."""
+        if components not in self._estimates:
+            allowed, seed = _recipes(self.options, components), self.options.seed
             middle = _MIDDLE if self.options.covariance == "auto" else allowed[len(allowed) // 3]
             fit = Choice(middle, components).estimated
-            self._estimates[components] = [
-                fit(self._block, train, self.options.seed) for train, _ in self._splits
-            ]
-        by_fold = zip(self._estimates[components], self._splits, self._other_terms, strict=True)
-        errors = np.hstack(
-            [_briers(estimate, recipes, test, terms) for estimate, (_, test), terms in by_fold]
-        )
-        return [
-            _Trial(Choice(recipe, components), each) for recipe, each in zip(recipes, errors, strict=True)
-        ]
+            self._estimates[components] = [fit(self._block, train, seed) for train in self._trains]
+        return self._estimates[components]
 
     def score(self, trial: _Trial) -> float:
         return float(self._weights @ trial.errors)
@@ -150,13 +150,7 @@ def _recipes(options: Options, components: int) -> list[Recipe]:
     ]
 
 
-def _other_terms(train: Cases, test: Cases, smoothing: float) -> Floats:
-    """The held-out rows' log joint (rows, classes) without the numeric columns."""
-    priors = np.bincount(train.labels.codes, train.mass)
-    return table_log_likelihood(tables_of(train, smoothing), test) + log(priors)
-
-
-def _briers(estimate: Estimate, recipes: Sequence[Recipe], test: Cases, other_terms: Floats) -> Floats:
+def _briers(recipes: Sequence[Recipe], estimate: Estimate, test: Cases, other_terms: Floats) -> Floats:
     """The Brier score of each held-out row under each recipe, as (recipes, rows)."""
     rows, classes = other_terms.shape
     first = estimate.cooked(recipes[0])[0]

@@ -1,6 +1,6 @@
 """From the statistics of the whole input to a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,6 @@ from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
 from minrisk.densities.mixture import Mixture
 from minrisk.errors import warn
-from minrisk.labels import Name
 from minrisk.learning import em
 from minrisk.learning.calibrating import calibration_of
 from minrisk.learning.cases import Cases, positions, recoded, sorted_labels
@@ -28,11 +27,11 @@ from minrisk.learning.options import Options
 from minrisk.learning.roles import column_uses, is_flag
 from minrisk.learning.sources import Local, Source
 from minrisk.learning.statistics import Statistics
-from minrisk.learning.tables import smoothed, table_log_likelihood, tables_of
+from minrisk.learning.tables import Tables
 from minrisk.models.calibration import Calibration
 from minrisk.models.model import Model
 from minrisk.models.novelty import Novelty, novelty_scores
-from minrisk.models.summary import FitSummary
+from minrisk.models.summary import ColumnUse, FitSummary
 from minrisk.probabilities import class_priors
 
 _ROWS_A_FEATURE = 100  # For each Gaussian, past which the training rows score like new ones.
@@ -62,35 +61,19 @@ def model_of(
     learner = _Learner(statistics.arranged(classes, numeric, tabled), options, kept)
     check_weights(learner.statistics, options)
     densities = learner.densities(learner.whole)
-    plain = features == numeric != ()
-    model = Model(
-        {label: d.parts[numeric] if plain else d for label, d in zip(classes, densities, strict=True)},
-        priors=priors,
-        features=features,
-    )
-    choice = learner.choice
-    summary = FitSummary(
-        rows=statistics.rows,
-        columns=uses,
-        covariance=choice.recipe.structure,
-        pooling=choice.recipe.pooling,
-        shrinkage=choice.recipe.shrinkage,
-        components=int(np.bincount(learner.whole.gaussians.owner).max()) if learner.whole.gaussians else 1,
-        chosen=options.left_to_choose if numeric else (),
-        brier=choice.brier,
-        target=statistics.layout.target,
-    )
+    stated = [density.parts[numeric] for density in densities] if features == numeric != () else densities
+    model = Model(dict(zip(classes, stated, strict=True)), priors=priors, features=features)
     return model._with(
         calibration=learner.calibration() if options.calibrate and (numeric or tabled) else None,
         novelty=learner.novelty(densities) if novelty and (numeric or tabled) else None,
-        summary=summary,
+        summary=learner.summary(uses),
     )
 
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
     gaussians: Components | None
-    tables: Mapping[Name, Floats]
+    tables: Tables
 
 
 class _Learner:
@@ -102,15 +85,29 @@ class _Learner:
         self._held_out: list[tuple[_Fit, Cases]] = []
 
     @cached_property
-    def sample(self) -> Cases:
-        """The sampled rows, weighted so that each class weighs what it does in the whole input."""
+    def inflation(self) -> Floats:
+        """Each class's weight in the whole input over its weight in the sample."""
         statistics, cases = self.statistics, self.statistics.sample.cases
-        labels = recoded(cases.labels, statistics.classes)
-        weights = cases.mass
-        if len(cases) < statistics.rows:
-            weights = weights * (statistics.weights / np.bincount(labels.codes, weights))[labels.codes]
+        if len(cases) == statistics.rows:
+            return np.ones(len(statistics.classes))
+        return statistics.weights / np.bincount(recoded(cases.labels, statistics.classes).codes, cases.mass)
+
+    @cached_property
+    def sample(self) -> Cases:
+        """The sampled rows, weighted to stand for the whole input."""
+        cases, numeric = self.statistics.sample.cases, self.statistics.numeric
+        labels = recoded(cases.labels, self.statistics.classes)
         categories = {name: recoded(cases.categories[name], values) for name, values in self.values.items()}
-        return Cases(labels, weights, statistics.numeric, cases.matrix(statistics.numeric), categories)
+        weights = cases.mass * self.inflation[labels.codes]
+        return Cases(labels, weights, numeric, cases.matrix(numeric), categories)
+
+    @cached_property
+    def tables(self) -> Tables:
+        counts = {
+            name: tally.counts[:, positions(self.values[name], tally.values)]
+            for name, tally in self.statistics.tallies.items()
+        }
+        return Tables(counts, self.options.smoothing, self.inflation)
 
     @cached_property
     def folds(self) -> Folds:
@@ -132,22 +129,17 @@ class _Learner:
     @cached_property
     def choice(self) -> Choice:
         if self.statistics.numeric and self.options.left_to_choose:
-            return choose(self.block, self.folds, self.options)
+            return choose(self.block, self.tables, self.folds, self.options)
         return as_stated(self.options)
 
     @cached_property
     def whole(self) -> _Fit:
-        tables = {}
-        for name, tally in self.statistics.tallies.items():
-            tables[name] = smoothed(
-                tally.counts[:, positions(self.values[name], tally.values)], self.options.smoothing
-            )
         if not self.statistics.numeric:
-            return _Fit(None, tables)
+            return _Fit(None, self.tables)
         estimate = self._estimate()
         gaussians, covariances = estimate.cooked(self.choice.recipe)
         announce_repairs(estimate, gaussians.owner, covariances, self.choice)
-        return _Fit(gaussians, tables)
+        return _Fit(gaussians, self.tables)
 
     def _estimate(self) -> em.Estimate:
         recipe, components = self.choice.recipe, self.choice.components
@@ -166,7 +158,7 @@ class _Learner:
                 if self.statistics.numeric:
                     estimate = self.choice.estimated(self.block, train, self.options.seed)
                     gaussians = estimate.cooked(self.choice.recipe)[0]
-                self._held_out.append((_Fit(gaussians, tables_of(train, self.options.smoothing)), test))
+                self._held_out.append((_Fit(gaussians, self.tables.without(test)), test))
             yield self._held_out[number]
 
     def calibration(self) -> Calibration | None:
@@ -175,14 +167,12 @@ class _Learner:
             return None
         columns = []
         for fit, test in self.held_out(np.inf):
-            log_likelihood = table_log_likelihood(fit.tables, test)
+            log_likelihood = fit.tables.log_likelihood(test)
             if fit.gaussians is not None:
                 log_likelihood += fit.gaussians.log_likelihood(test.numbers)
-            observed = [
-                *~np.isnan(test.numbers.T),
-                *(column.codes >= 0 for column in test.categories.values()),
-            ]
-            columns.append((log_likelihood, np.mean(observed, axis=0), test.labels.codes, test.mass))
+            coded = [column.codes >= 0 for column in test.categories.values()]
+            observed = np.vstack([~np.isnan(test.numbers.T), *coded])
+            columns.append((log_likelihood, observed.mean(axis=0), test.labels.codes, test.mass))
         log_likelihood, share, codes, weights = map(np.concatenate, zip(*columns, strict=True))
         return calibration_of(log_likelihood, share, codes, weights, log(self.statistics.weights))
 
@@ -198,21 +188,34 @@ class _Learner:
         return Novelty.of(np.concatenate(scores), np.concatenate([test.mass for _, test in scored]))
 
     def densities(self, fit: _Fit) -> list[Independent]:
+        tables = {name: fit.tables.probabilities(name).tolist() for name in self.values}
         flags = tuple(name for name, values in self.values.items() if is_flag(values))
+        others = {name: values for name, values in self.values.items() if not is_flag(values)}
         found = []
         for label in range(len(self.statistics.classes)):
             parts: dict[Any, BaseDensity] = {}
             if fit.gaussians is not None:
                 parts[self.statistics.numeric] = _gaussian_block(fit.gaussians, label)
             if flags:
-                parts[flags] = Bernoulli([fit.tables[name][label, 1] for name in flags])
-            for name, values in self.values.items():
-                if not is_flag(values):
-                    parts[name] = Categorical(
-                        dict(zip(values, fit.tables[name][label].tolist(), strict=True))
-                    )
+                parts[flags] = Bernoulli([tables[name][label][1] for name in flags])
+            for name, values in others.items():
+                parts[name] = Categorical(dict(zip(values, tables[name][label], strict=True)))
             found.append(Independent(parts))
         return found
+
+    def summary(self, uses: tuple[ColumnUse, ...]) -> FitSummary:
+        recipe, gaussians = self.choice.recipe, self.whole.gaussians
+        return FitSummary(
+            rows=self.statistics.rows,
+            columns=uses,
+            covariance=recipe.structure,
+            pooling=recipe.pooling,
+            shrinkage=recipe.shrinkage,
+            components=int(np.bincount(gaussians.owner).max()) if gaussians else 1,
+            chosen=self.options.left_to_choose if gaussians else (),
+            brier=self.choice.brier,
+            target=self.statistics.layout.target,
+        )
 
 
 def _scores_of_the_tail(densities: list[Independent], cases: Cases) -> Floats:

@@ -1,6 +1,7 @@
 """Smoothed tables of categories."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,24 +11,34 @@ from minrisk.learning.cases import Cases
 from minrisk.learning.statistics import Tally
 
 
-def smoothed(counts: Floats, smoothing: float) -> Floats:
-    """P(value | class) from counts (classes, values). A class with nothing to go on takes all the counts."""
-    cells = counts + smoothing
-    for fallback in (cells.sum(axis=0), 1.0):
-        cells = np.where(cells.any(axis=1, keepdims=True), cells, fallback)
-    return np.asarray(cells / cells.sum(axis=1, keepdims=True))
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The counts of every column of categories, over the whole input."""
 
+    counts: Mapping[Name, Floats]  # (classes, values)
+    smoothing: float
+    inflation: Floats  # (classes,): how many times its own weight a row has in the sample
 
-def tables_of(cases: Cases, smoothing: float) -> dict[Name, Floats]:
-    return {
-        name: smoothed(Tally.of(column, cases).counts, smoothing) for name, column in cases.categories.items()
-    }
+    def probabilities(self, name: Name) -> Floats:
+        """P(value | class). A class with nothing to go on takes the counts of all classes."""
+        cells = self.counts[name] + self.smoothing
+        for fallback in (cells.sum(axis=0), 1.0):
+            cells = np.where(cells.any(axis=1, keepdims=True), cells, fallback)
+        return np.asarray(cells / cells.sum(axis=1, keepdims=True))
 
+    def without(self, held_out: Cases) -> "Tables":
+        """The tables of all rows but these of the sample, which alone would show rare values too seldom."""
+        counts = {}
+        for name, whole in self.counts.items():
+            rest = whole - Tally.of(held_out.categories[name], held_out).counts / self.inflation[:, None]
+            counts[name] = np.where(rest > 1e-12 * whole, rest, 0.0)
+        return replace(self, counts=counts)
 
-def table_log_likelihood(tables: Mapping[Name, Floats], cases: Cases) -> Floats:
-    """Of shape (rows, classes). A category that no class has shown counts as not observed."""
-    total = np.zeros((len(cases), len(cases.labels.values)))
-    for name, table in tables.items():
-        terms = np.where(table.any(axis=0), log(table), 0.0)
-        total += np.vstack([terms.T, np.zeros(len(table))])[cases.categories[name].codes]
-    return total
+    def log_likelihood(self, cases: Cases) -> Floats:
+        """Of shape (rows, classes). A category that no class has shown counts as not observed."""
+        total = np.zeros((len(cases), len(self.inflation)))
+        for name in self.counts:
+            table = self.probabilities(name)
+            terms = np.where(table.any(axis=0), log(table), 0.0)
+            total += np.vstack([terms.T, np.zeros(len(table))])[cases.categories[name].codes]
+        return total

@@ -150,7 +150,7 @@ def _gaussian_blames(density: Gaussian, x: Floats) -> Floats:
     """Each feature's squared residual given the others, which is what it adds to r²."""
     sd = np.sqrt(density._variances)
     if density._cholesky is None:
-        return np.square(np.nan_to_num(np.minimum(np.abs(x - density.mean) / sd, 1e150)))
+        return np.asarray(np.nan_to_num(np.minimum(np.abs(x - density.mean) / sd, 1e150)) ** 2)
     z, correlation, found = (x - density.mean) / sd, density.covariance / np.outer(sd, sd), np.zeros(x.shape)
     patterns, which = np.unique(~np.isnan(x), axis=0, return_inverse=True)
     for index, seen in enumerate(patterns):
