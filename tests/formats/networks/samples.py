@@ -138,6 +138,16 @@ node act { kind = DECISION; discrete = TRUE; states = (go, stay); parents = (fla
 node gain { kind = UTILITY; discrete = FALSE; parents = (act, score); functable = ((10, -10), (0, 0)); };
 };
 """
+DNE_ASYMMETRIC = """bnet asymmetric {
+node door { states = (a, b, c); probs = (0.6, 0.4, 0); };
+node prize { levels = (0, 5, 9); statetitles = (, , "big"); title = "The\\
+  \\| prize"; };
+node peek { states = (yes, no); parents = (door); probs = ((#0), (0.25, 0.75), (@imposs, @imposs)); };
+node echo { states = (yes, no); parents = (door); functable = (no, yes, @imposs); };
+node act { kind = DECISION; states = (go, stay); parents = (door); };
+node gain { kind = UTILITY; parents = (door, act); functable = ((@imposs, -7), (3, 1), (@imposs, @imposs)); };
+};
+"""
 NET_DIAGRAM = """net { node_size = (80 40); }
 node size { states = ("" ""); subtype = interval; state_values = (0 2.5 infinity); }
 node flag { states = ("" ""); subtype = boolean; }
@@ -148,4 +158,10 @@ potential (flag | size) { data = ((1 0) (0 1)); }
 potential (dose | flag) {}
 potential (gain | dose size) { data = ((8 0) (0 4)); }
 """
-OTHERS = {"uai": UAI, "xdsl diagram": XDSL_DIAGRAM, "dne diagram": DNE_DIAGRAM, "net diagram": NET_DIAGRAM}
+OTHERS = {
+    "uai": UAI,
+    "xdsl diagram": XDSL_DIAGRAM,
+    "dne diagram": DNE_DIAGRAM,
+    "net diagram": NET_DIAGRAM,
+    "asymmetric dne": DNE_ASYMMETRIC,
+}

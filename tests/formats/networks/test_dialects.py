@@ -38,7 +38,8 @@ def test_the_title_and_positions_are_kept(text):
 
 
 @pytest.mark.parametrize(
-    "state", ["<5", "4_5", "Asy/Patch", "(0-5]", "[0-5)", "very heavy", "Größe", "table"]
+    "state",
+    ["<5", "4_5", "Asy/Patch", "(0-5]", "[0-5)", "very heavy", "Größe", "table", "(0.0, 1.5]", "[0, 5)"],
 )
 def test_bif_states_may_be_odd(state):
     nodes = read(BIF.replace('("heavy" "on")', "(heavy, on)").replace("heavy", state)).nodes
@@ -49,6 +50,15 @@ def test_bif_states_may_be_odd(state):
 @pytest.mark.parametrize(("text", "mark"), [(BIF, b"//"), (NET, b"%"), (DNE, b"//")])
 def test_comments_may_be_in_any_encoding(text, mark):
     assert read(mark + "Дождь\n".encode("cp1251") + text.encode()) == read(text)
+
+
+@pytest.mark.parametrize(("text", "old"), [(NET, "wet"), (DNE, "a long")], ids=["net", "dne"])
+def test_descriptions_that_are_not_kept_may_be_in_any_encoding(text, old):
+    assert read(text.replace(old, "Дождь", 1).encode("cp1251")) == read(text)
+
+
+def test_a_bare_url_in_a_bif_property_hides_no_row():
+    assert read(BIF.replace("  (none, on)", "property source = http://example.org; (none, on)")) == read(BIF)
 
 
 def test_xml_is_read_in_the_encoding_that_it_declares():
@@ -84,6 +94,49 @@ def test_dne_states_and_function_tables():
     assert diagram.solve().expected_utility == pytest.approx(0.3 * 10)
 
 
+def test_dne_impossible_and_certain_rows_blank_titles_and_absent_tables():
+    with pytest.warns(mr.MinriskWarning) as caught:
+        diagram = read(samples.DNE_ASYMMETRIC)
+    assert [str(each.message).rpartition(": ")[2] for each in caught] == [
+        "'prize'.",
+        "'peek', 'echo'.",
+        "'gain'.",
+    ]
+    nodes = diagram.nodes
+    assert (nodes["prize"].states, nodes["prize"].title) == (("0", "5", "big"), "The prize")
+    assert nodes["peek"].table.tolist() == [[1, 0], [0.25, 0.75], [0.5, 0.5]]
+    assert nodes["echo"].table.tolist() == [[0, 1], [1, 0], [0.5, 0.5]]
+    solution = diagram.solve()
+    assert solution.expected_utility == pytest.approx(0.6 * -7 + 0.4 * 3)
+    assert (solution.policies["act"]["a"], solution.policies["act"]["b"]) == ("stay", "go")
+
+
+def test_bif_names_may_hold_spaces_without_quotes():
+    nodes = read(BIF.replace("rain", "rain fall").replace("wet", "wet grass")).nodes
+    assert nodes["wet grass"].parents == ("rain fall", "hose")
+    np.testing.assert_allclose(nodes["wet grass"].table, samples.WET)
+
+
+@pytest.mark.parametrize(
+    ("written", "states"),
+    [
+        ("<state/><state/><intervals>0 2.5 inf</intervals>", ("0 to 2.5", "2.5 to inf")),
+        ("<pointvalues>1 10</pointvalues>", ("1", "10")),
+        ('<state id="on"/><state id="off"/><pointvalues>1 0</pointvalues>', ("on", "off")),
+    ],
+)
+def test_xdsl_states_may_stand_for_intervals_or_numbers(written, states):
+    assert read(XDSL.replace('<state id="on"/><state id="off"/>', written)).nodes["hose"].states == states
+
+
+def test_uai_with_the_child_slowest_is_read_with_a_warning():
+    flat = " ".join(map(str, np.moveaxis(samples.WET, -1, 0).ravel()))
+    with pytest.warns(mr.MinriskWarning, match="as pgmpy writes them.*'2'"):
+        wet = read(f"BAYES 3  3 2 2  3  1 0  1 1  3 1 0 2  3 .1 .2 .7  2 .4 .6  12 {flat}").nodes["2"]
+    assert wet.parents == ("1", "0")
+    np.testing.assert_allclose(wet.table.swapaxes(0, 1), samples.WET)
+
+
 def test_net_states_with_blank_labels_are_named_by_their_values():
     diagram = read(samples.NET_DIAGRAM)
     assert diagram.nodes["size"].states == ("0 to 2.5", "2.5 to infinity")
@@ -100,7 +153,6 @@ def test_net_states_with_blank_labels_are_named_by_their_values():
         (DNE, "node hose", 'node note { kind = CONSTANT; title = "Hi"; }; node hose', "left out: 'note'"),
         (DNE, "inputs =", 'equation = "p = 1"; EqnDirty = TRUE; inputs =', "equations have changed.*'wet'"),
         (XDSL, 'name="garden"', 'name="garden" app="aGrUM 9.0.0"', "aGrUM.*check these tables: 'wet'"),
-        (UAI, "1 0\n", "1 0   # rain\n", "aGrUM.*check these tables: '2'"),
         (XDSL, "<extensions>", "<cases/><extensions>", "left out: 'cases'"),
         (samples.NET_DIAGRAM, "flag) {}", "flag) { data = ((1 0) (0 1)); }", "policies.*'dose'"),
     ],
@@ -156,6 +208,7 @@ def test_what_is_left_out_is_said_once(text, old, new, said):
         (XDSL, '<cpt id="hose">', '<cpt id="hose" dynamic="plate">', "line 5, node 'hose'.*temporal"),
         (XDSL, "</nodes>", '<noisyadder id="x"/></nodes>', "line 8, node 'x': it is a noisy-adder"),
         (XDSL, "</nodes>", '<list id="x"/></nodes>', "node 'x': its type, 'list', cannot be read"),
+        (XDSL, '<state id="on"/>', "<state/>", "line 5, node 'hose': each of its states needs an id"),
         (XDSL_DIAGRAM, "2 0 1", "2 0 0", "node 'b': its strengths must list each state of 'a' once"),
         (XDSL_DIAGRAM, ".6 .3 .1", ".6 .3 .3", "line 3, node 'b': The effect of 'a' sums to 1.2"),
         (XDSL_DIAGRAM, "on on off", "on on", "node 'c': it lists 2 resulting states, but needs 3"),
@@ -165,6 +218,8 @@ def test_what_is_left_out_is_said_once(text, old, new, said):
         (DNE, "TRUE; statetitles", "FALSE; statetitles", "node 'hose': it is a continuous node"),
         (DNE, "probs = (0.4, 0.6);", 'equation = "p = 1";', "node 'hose': it has an equation, but no table"),
         (DNE, "(0.4, 0.6)", "(@undef, @undef)", "node 'hose'.*'@undef'"),
+        (DNE, "parents = (rain, hose)", "parents = (, hose)", "node 'wet': its parent '' is absent"),
+        (DNE, "hose { kind = NATURE", "hose { kind = CONSTANT", "'wet': its parent 'hose' is a constant"),
         (DNE, "wet (Plain)", "wet (Plane)", "inherits from 'Plane'"),
         (samples.DNE_DIAGRAM, "(0, 2, 1.5)", "(0, 2, -1)", "node 'size': the value -1 lies outside"),
         (UAI, "BAYES", "MARKOV", "line 1: its kind is 'MARKOV'"),

@@ -126,14 +126,16 @@ def test_pyagrum_reads_public_networks_as_we_write_them(shared, tmp_path, name, 
     check_against_pyagrum(mr.load(shared / name), tmp_path / f"network{suffix}")
 
 
-@pytest.mark.parametrize("suffix", [".bif", ".bifxml", ".net", ".xdsl"])
+@pytest.mark.parametrize("suffix", [".bif", ".bifxml", ".net", ".xdsl", ".uai"])
 def test_we_read_what_pyagrum_writes(tmp_path, suffix):
     agrum = pytest.importorskip("pyagrum")
-    theirs = agrum.fastBN("a[2]->d[3]<-b[3];c[4]->d")
+    intervals = "3" if suffix == ".bif" else "0,1.5,2,4"  # It cannot write those as BIF.
+    theirs = agrum.fastBN(f"a[2]->d[3]<-b[{intervals}];c[4]->d")
     agrum.saveBN(theirs, str(tmp_path / f"theirs{suffix}"))
-    node, table = quietly(mr.load, tmp_path / f"theirs{suffix}").nodes["d"], theirs.cpt("d")
+    ours = {name: str(theirs.idFromName(name)) if suffix == ".uai" else name for name in "abcd"}
+    node, table = quietly(mr.load, tmp_path / f"theirs{suffix}").nodes[ours["d"]], theirs.cpt("d")
     for index in np.ndindex(node.table.shape[:-1]):
-        row = table[dict(zip(node.parents, index, strict=True))]
+        row = table[{name: index[node.parents.index(ours[name])] for name in "abc"}]
         np.testing.assert_allclose(node.table[index], row, atol=2e-6)
 
 

@@ -25,6 +25,7 @@ ALPHABET = Alphabet(names=_WORD, states=rf"{_WORD}|0|[1-9][0-9]{{0,8}}")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _LABEL = re.compile(rf'{_STRING}|[^\s,"]+')
 _LABELS = re.compile(rf"(?:{_STRING}|[^\"{{}};]++)*+")
+_BETWEEN_COMMAS = re.compile(r"(?:[\[(][^\[\]()]*+[\])]|[^,])++")
 _NUMBERS = re.compile(r"([^;{}]*+);")
 # A row's label ends at the bracket that numbers follow, since a state may look like (0-5].
 _INNER_BRACKET = r"\(|\)(?!\s++[0-9.]|[^);]*+;)"
@@ -38,7 +39,7 @@ _PROPERTY = re.compile(rf"((?:{_STRING}|\{{[^{{}}\n;]*+\}}|[^;}}\n]|\n(?!{_STATE
 class _Block:
     """A probability block. It is kept until the end, since variables may be declared after it."""
 
-    names: list[str]
+    header: list[str]
     place: Place
     table: str | None = None
     default: str | None = None
@@ -48,10 +49,12 @@ class _Block:
 
 def read(text: str, builder: Builder) -> None:
     scanner = Scanner(text, builder.source, comment=tokens.C_COMMENT, marks="{}()[];,|", string=_STRING)
-    blocks, networks = [], 0
+    blocks, networks, spaced = [], 0, False
     while token := scanner.take():
         if token == "variable":
-            _variable(scanner, builder)
+            words = _words(scanner, "a name")
+            spaced |= len(words) > 1
+            builder.declare(_variable(" ".join(words), scanner, builder))
         elif token == "probability":
             blocks.append(_probability(scanner))
         elif token == "network":
@@ -64,7 +67,29 @@ def read(text: str, builder: Builder) -> None:
             builder.note("words between the blocks were skipped", token)
         scanner.node = None
     for block in blocks:
-        _fill(builder.link(block.names[0], block.names[1:], block.place), block)
+        child, *parents = _family(block, spaced)
+        _fill(builder.link(child, parents, block.place), block)
+
+
+def _words(scanner: Scanner, what: str) -> list[str]:
+    """The name before a block's opening brace. pgmpy leaves one with spaces unquoted."""
+    words = [scanner.name(what)]
+    while not scanner.skip("{"):
+        words.append(scanner.name("'{'"))
+    return words
+
+
+def _family(block: _Block, spaced: bool) -> list[str]:
+    """The child and its parents. Spaces separate them too, unless the file has bare names with spaces."""
+
+    def names(header: list[str]) -> list[str]:
+        runs = itertools.groupby(header, key=lambda token: token in (",", "|"))
+        words = [list(map(unquoted, run)) for is_mark, run in runs if not is_mark]
+        return list(map(" ".join, words) if spaced else itertools.chain.from_iterable(words))
+
+    if "|" in block.header and len(names(block.header[: block.header.index("|")])) > 1:
+        raise block.place.error("a table for several variables at once cannot be read.")
+    return names(block.header)
 
 
 def _labels(text: str) -> list[str]:
@@ -74,11 +99,16 @@ def _labels(text: str) -> list[str]:
 
 
 def _states(text: str, expected: int) -> list[str]:
-    """Commas and spaces both separate, unless only commas give the right count: {very low, high}."""
+    """Commas and spaces both separate, unless only the outer commas give the right count.
+
+    >>> _states("low high", 2), _states("very low, (0.5, 2]", 2)
+    (['low', 'high'], ['very low', '(0.5, 2]'])
+    """
     labels = _labels(text)
-    if len(labels) != expected and '"' not in text and text.count(",") == expected - 1:
-        return [label.strip() for label in text.split(",") if label.strip()]
-    return labels
+    if len(labels) == expected or '"' in text:
+        return labels
+    whole = [label.strip() for label in _BETWEEN_COMMAS.findall(text) if label.strip()]
+    return whole if len(whole) == expected else labels
 
 
 def _property(scanner: Scanner) -> str:
@@ -88,9 +118,7 @@ def _property(scanner: Scanner) -> str:
 
 
 def _network(scanner: Scanner, builder: Builder) -> None:
-    words = []
-    while not scanner.skip("{"):
-        words.append(scanner.name("'{'"))
+    words = [] if scanner.skip("{") else _words(scanner, "a name or '{'")
     builder.title = None if words == ["unknown"] else " ".join(words)
     while (token := scanner.take()) != "}":
         if token != "property":
@@ -100,10 +128,9 @@ def _network(scanner: Scanner, builder: Builder) -> None:
             builder.originals = read_originals(unquoted(value))
 
 
-def _variable(scanner: Scanner, builder: Builder) -> None:
-    name = scanner.node = scanner.name()
+def _variable(name: str, scanner: Scanner, builder: Builder) -> Draft:
+    scanner.node = name
     draft = Draft(name, scanner.place)
-    scanner.expect("{")
     while (token := scanner.take()) != "}":
         if token == "property":
             key, value = split_property(_property(scanner))
@@ -112,7 +139,7 @@ def _variable(scanner: Scanner, builder: Builder) -> None:
             draft.states = _type(scanner)
         elif token != ";":
             raise scanner.unexpected(token, "'property', '}' or one 'type'")
-    builder.declare(draft)
+    return draft
 
 
 def _type(scanner: Scanner) -> list[str]:
@@ -135,13 +162,13 @@ def _type(scanner: Scanner) -> list[str]:
 
 def _probability(scanner: Scanner) -> _Block:
     scanner.expect("(")
+    header = [scanner.peek()]
     scanner.node = scanner.name()
-    block = _Block([scanner.node], scanner.place)
-    while not scanner.skip(")"):
-        if scanner.skip("|") and len(block.names) > 1:
-            raise scanner.place.error("a table for several variables at once cannot be read.")
-        if not scanner.skip(",") and scanner.peek() != ")":
-            block.names.append(scanner.name("a parent or ')'"))
+    block = _Block(header, scanner.place)
+    while (token := scanner.take()) != ")":
+        if token in "{}([];":
+            raise scanner.unexpected(token, "a parent or ')'")
+        header.append(token)
     scanner.expect("{")
     while True:
         while row := scanner.match(_ROW):
@@ -187,7 +214,7 @@ def _fill(draft: Draft, block: _Block) -> None:
     words = list(itertools.chain.from_iterable(map(row_words, distinct.values(), distinct)))
     number = {text: at for at, text in enumerate(distinct)}
     draft.fill_rows(
-        [_states(label, len(block.names) - 1) for label, _ in block.rows],
+        [_states(label, len(draft.parent_shape)) for label, _ in block.rows],
         tokens.numbers(words, draft.place).reshape(-1, width)[[number[text] for _, text in block.rows]],
         None if block.default is None else tokens.numbers(row_words("default", block.default), draft.place),
         "BIF does not define `property function`, so export the node as a full table." if block.noisy else "",

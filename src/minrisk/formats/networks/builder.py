@@ -23,11 +23,9 @@ AnyNode: TypeAlias = Node | Choice | Utility
 SPARE_CELLS = 2**24
 _CELLS_PER_NAME = 16
 
-AGRUM_ORDER = (
-    "it seems to come from aGrUM, which has written this format with the parents' order reversed. "
-    "Save it from there as BIF, or check these tables"
-)
+AGRUM_ORDER = "aGrUM wrote it, so these tables were read with the first parent fastest"
 SAVED_FINDINGS = "findings saved in the file were not entered"
+TAKEN_AS_UNIFORM = "nodes with no table were taken as uniform"
 SAVED_POLICIES = "policies saved in the file were left out, since solving finds them"
 
 
@@ -87,14 +85,26 @@ class Draft:
 
     def fill(self, values: Floats, *, child_slowest: bool = False) -> None:
         """Take the table from a flat list, in which the last parent changes fastest."""
-        if values.size != math.prod(self.shape):
-            raise self.place.error(
-                f"its table has {values.size:,} numbers, but its parents and states need "
-                f"{math.prod(self.shape):,} ({' × '.join(map(str, self.shape)) or 'it has no parents'})."
-            )
+        self.check_size(values.size)
         if child_slowest:
             values = values.reshape(len(self.states), -1).T
         self.table = values.reshape(self.shape)
+
+    def fill_uniform(self) -> None:
+        self.table = np.full(self.shape, 1 / len(self.states))
+
+    def reverse_parents(self) -> None:
+        """Take its table again, from a writer that has the first parent changing fastest."""
+        assert self.table is not None
+        k = len(self.parent_shape)
+        self.table = self.table.reshape(*self.parent_shape[::-1], -1).transpose(*range(k)[::-1], k)
+
+    def check_size(self, n: int) -> None:
+        if n != (cells := math.prod(self.shape)):
+            raise self.place.error(
+                f"its table has {n:,} numbers, but its parents and states need "
+                f"{cells:,} ({' × '.join(map(str, self.shape)) or 'it has no parents'})."
+            )
 
     def check_results(self, n: int) -> None:
         if n != (rows := math.prod(self.parent_shape)):

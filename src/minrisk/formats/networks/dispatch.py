@@ -21,8 +21,8 @@ _READERS: dict[str, Callable[[str, Builder], None]] = {
 }
 _COMMENTS: dict[object, str] = {
     bif.read: tokens.C_COMMENT,
-    dne.read: tokens.C_COMMENT,
-    hugin.read: hugin.COMMENT,
+    dne.read: rf"{tokens.C_COMMENT}|\bcomment = {tokens.STRING}",
+    hugin.read: rf"{hugin.COMMENT}|\bHR_Desc = {tokens.STRING}",
 }
 # BIF allows any text before its first block.
 _BIF_BLOCK = re.compile(r"\btype\s++discrete\s*+\[")

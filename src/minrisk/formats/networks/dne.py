@@ -1,17 +1,17 @@
 """Netica's DNET-1 format, in files called .dne or .dnet."""
 
+import itertools
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import SAVED_FINDINGS, SAVED_POLICIES, Builder, Draft, intervals
+from minrisk.formats.networks.builder import SAVED_FINDINGS, Builder, Draft, intervals
+from minrisk.formats.networks.dne_tables import fill, is_continuous
 from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
 from minrisk.formats.networks.tokens import Place, Scanner, brief
 from minrisk.networks.influence import Kind
 
 _KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
+_CONSTANTS = ("ASSUME", "CONSTANT")
 _FINDINGS = ("evidence", "likelihood", "value")
 _MEANINGFUL = (
     *("kind", "discrete", "states", "statetitles", "levels", "numstates", "parents", "probs", "functable"),
@@ -54,8 +54,12 @@ def read(content: str, builder: Builder) -> None:
             borrowed = (value.raw for name, value in node.fields.items() if name not in own)
             builder.reserve_names(sum(len(raw) // 8 for raw in borrowed), node.place)
             declared += [node] if _declare(node, builder) else []
+    constants = {node.name for node in nets[0].objects if text(node.fields, "kind") in _CONSTANTS}
     for node in declared:
-        _fill(builder.link(node.name, items(node.fields, "parents"), node.place), node.fields, builder)
+        parents = items(node.fields, "parents")
+        if fixed := constants.intersection(parents):
+            raise node.place.error(f"its parent {brief(min(fixed))} is a constant. Make that a nature node.")
+        fill(builder.link(node.name, parents, node.place), node.fields, builder)
 
 
 def _body(scanner: Scanner, into: _Object, depth: int) -> None:
@@ -108,7 +112,7 @@ def _inherited(node: _Object, classes: dict[str, dict[str, Field]]) -> dict[str,
 def _declare(node: _Object, builder: Builder) -> bool:
     """Declare a node, unless it is one that takes no part in the network."""
     fields, kind = node.fields, text(node.fields, "kind") or "NATURE"
-    if kind in ("ASSUME", "CONSTANT"):
+    if kind in _CONSTANTS:
         builder.note("constants and notes were left out", node.name)
         return False
     if kind == "DISCONNECTED":
@@ -126,63 +130,18 @@ def _declare(node: _Object, builder: Builder) -> bool:
     return True
 
 
-def _is_continuous(fields: dict[str, Field]) -> bool:
-    return text(fields, "discrete") == "FALSE"
-
-
 def _states(node: _Object, builder: Builder) -> list[str]:
+    """Each state's name, or failing that its title, its level or its position."""
     fields = node.fields
     levels = items(fields, "levels")
-    if _is_continuous(fields):
+    if is_continuous(fields):
         if not levels:
             raise node.place.error("it is a continuous node. Have Netica discretize it first.")
         levels = intervals(levels)
-    for names in (items(fields, "states"), items(fields, "statetitles"), levels):
-        if names and all(names):
-            return names
+    if (names := items(fields, "states")) and all(names):
+        return names
+    titles = items(fields, "statetitles")
     n = tokens.count(text(fields, "numstates") or "0", "the number of states", node.place)
-    return builder.numbered(n, node.place)
-
-
-def _fill(draft: Draft, fields: dict[str, Field], builder: Builder) -> None:
-    has_table = "probs" in fields or "functable" in fields
-    if draft.kind == "decision":
-        if has_table:
-            builder.note(SAVED_POLICIES, draft.name)
-    elif draft.kind == "chance" and "probs" in fields:
-        draft.fill(fields["probs"].numbers())
-    elif draft.kind == "utility" and "functable" in fields:
-        draft.fill(fields["functable"].numbers())
-    elif "functable" in fields:
-        draft.fill_certain(_resulting_states(draft, fields))
-    elif text(fields, "equation"):
-        raise draft.place.error("it has an equation, but no table. Use Netica's Equation to Table first.")
-    if has_table and text(fields, "equation") and text(fields, "EqnDirty") == "TRUE":
-        builder.note("tables were used as saved, though their equations have changed since", draft.name)
-
-
-def _resulting_states(draft: Draft, fields: dict[str, Field]) -> list[int]:
-    """The state that each entry of a functable stands for: by its name, by #position, or by its value."""
-    place, words = fields["functable"].place, fields["functable"].items()
-    draft.check_results(len(words))
-    levels = items(fields, "levels")
-    known = {word: code for code, word in enumerate(levels)} if not _is_continuous(fields) else {}
-    known |= {f"#{code}": code for code in range(len(draft.states))}
-    unknown = [word for word in dict.fromkeys(words) if word not in known]
-    if _is_continuous(fields) and not set(unknown) <= set(draft.states):
-        ends = tokens.numbers([level.replace("INFINITY", "1.7e308") for level in levels], place)
-        known |= {word: _interval_of(word, ends, place) for word in unknown}
-    codes = [known[word] if word in known else draft.code(word, place) for word in words]
-    if max(codes, default=0) >= len(draft.states):
-        raise place.error("it has more levels than states.")
-    return codes
-
-
-def _interval_of(word: str, ends: Floats, place: Place) -> int:
-    """An interval holds its lower end, the topmost one its upper end too, and a single point comes first."""
-    value = tokens.numbers([word], place)[0]
-    low, high = np.minimum(ends[:-1], ends[1:]), np.maximum(ends[:-1], ends[1:])
-    for holds in (high == value) & (low == value), value < high, value == high:
-        if (found := holds & (low <= value)).any():
-            return int(found.argmax())
-    raise place.error(f"the value {word} lies outside its levels.")
+    positions = builder.numbered(max(n, len(names), len(titles), len(levels)), node.place)
+    labels = [next(filter(None, each)) for each in itertools.zip_longest(names, titles, levels, positions)]
+    return labels if len(set(labels)) == len(labels) else positions

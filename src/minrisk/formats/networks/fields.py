@@ -12,7 +12,8 @@ MARKS = "{}();,|=:"
 
 _VALUE = re.compile(rf'(?:{STRING}|[^";{{}}]++)*+')
 _STRING = re.compile(STRING)
-_ITEM = re.compile(rf'{STRING}|[^\s(),"]++')
+_BLANK = re.compile(r"[(,](?=\s*+,)")
+_ITEM = re.compile(rf'({STRING}|[^\s(),"]++)|{_BLANK.pattern}')
 _BRACKET = re.compile(r"[()]")
 
 
@@ -23,8 +24,12 @@ class Field(NamedTuple):
     place: Place
 
     def items(self) -> list[str]:
-        """The words and strings, with the lists flattened."""
-        if '"' in self.raw:
+        """The words and strings, with the lists flattened. A blank before a comma keeps its place.
+
+        >>> Field('((a, , "b, , c"), (, d))', Place("")).items()
+        ['a', '', 'b, , c', '', 'd']
+        """
+        if '"' in self.raw or _BLANK.search(self.raw):
             return [tokens.unquoted(item) for item in _ITEM.findall(self.raw)]
         return self.raw.replace("(", " ").replace(")", " ").replace(",", " ").split()
 

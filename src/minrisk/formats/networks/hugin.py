@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import SAVED_POLICIES, Builder, Draft, intervals
+from minrisk.formats.networks.builder import SAVED_POLICIES, TAKEN_AS_UNIFORM, Builder, Draft, intervals
 from minrisk.formats.networks.fields import MARKS, Field, items, read_field, text
 from minrisk.formats.networks.outline import (
     IDENTIFIER,
@@ -32,11 +32,14 @@ _REFUSED = {
 }
 _KEYWORDS = "|".join([*_KINDS, *_REFUSED, "net", "class", "discrete", "potential", "data", "states"])
 ALPHABET = Alphabet(names=rf"(?!(?:{_KEYWORDS})\Z){IDENTIFIER}", states=PLAIN_TEXT)
+_BARE_STATES = re.compile(r'(?<=\n   states = \()[^"\n]*(?= \);\n)')
 
 _Potential = tuple[str, list[str], Place, dict[str, Field]]
 
 
 def read(content: str, builder: Builder) -> None:
+    if 'software = "aGrUM' in content:  # It leaves states unquoted, even those that look like (0;1.5[.
+        content = _BARE_STATES.sub(lambda found: " ".join(map(quoted, found[0].split())), content)
     scanner = Scanner(content, builder.source, comment=COMMENT, marks=MARKS)
     potentials: list[_Potential] = []
     header: dict[str, Field] = {}
@@ -64,6 +67,8 @@ def read(content: str, builder: Builder) -> None:
 def _statement(
     scanner: Scanner, builder: Builder, header: dict[str, Field], potentials: list[_Potential]
 ) -> None:
+    if scanner.skip(";"):
+        return
     scanner.skip("discrete")
     word = scanner.name("a node or a potential")
     if scanner.skip("="):
@@ -140,10 +145,11 @@ def _fill(draft: Draft, fields: dict[str, Field], builder: Builder) -> None:
             draft.fill(_normalised(draft, fields["data"]))
     elif items(fields, "model_data"):
         raise draft.place.error("it has an equation, but no table. Have Hugin generate its table first.")
+    elif draft.kind == "chance":
+        draft.fill_uniform()
+        builder.note(TAKEN_AS_UNIFORM, draft.name)
     else:
-        draft.table = np.full(draft.shape, 1 / len(draft.states) if draft.kind == "chance" else 0.0)
-        if draft.kind == "chance":
-            builder.note("potentials with no data were taken as uniform", draft.name)
+        draft.table = np.zeros(draft.shape)
 
 
 def _normalised(draft: Draft, data: Field) -> Floats:

@@ -15,8 +15,8 @@ MAX_DEPTH = 100
 
 # Every repetition is possessive, and may end where the text does, so that no search backtracks.
 STRING = r'"(?:[^"\\]++|\\[\s\S])*+"?'
-C_COMMENT = r"//[^\r\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
-_ESCAPE = re.compile(r"\\(?:\n[ \t]*|.)")
+C_COMMENT = r"(?<!:)//[^\r\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"  # But not the // of a bare URL.
+_ESCAPE = re.compile(r"\\(?:\n[ \t]*(?:\\\|)?|.)")  # Netica ends the indent of a continued line with \|.
 _ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t", '\\"': '"', "\\'": "'", "\\\\": "\\"}
 _SPELLED = str.maketrans({letter: escape for escape, letter in _ESCAPES.items() if letter != "'"})
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from minrisk.arrays import Floats
 from minrisk.errors import InputError
 from minrisk.formats.networks import tokens
 from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft
@@ -16,12 +17,14 @@ from minrisk.formats.networks.tokens import Place, brief
 from minrisk.formats.text import decode
 from minrisk.labels import Label, Name
 from minrisk.networks.network import Network
+from minrisk.probabilities import SUM_TOLERANCE
 
 _ANY = r"[^\ud800-\udfff]*"
 ALPHABET = Alphabet(names=_ANY, states=_ANY, titles=_ANY)
 
 _NAMES = re.compile(r"^# minrisk (.*)", re.MULTILINE)
-_AGRUM_SCOPE = re.compile(r"^1 \d++   # ", re.MULTILINE)
+_AGRUM_LAYOUT = re.compile(r"BAYES\n\d++\n(?:\d++ )++\n\d++\n(?:\d++(?: \d++)++   # .*+\n)++\n")
+_PGMPY_ORDER = "these tables sum to 1 only with the child slowest, as pgmpy writes them, and were read so"
 
 
 class _Variable(msgspec.Struct, omit_defaults=True):
@@ -74,15 +77,39 @@ def read(text: str, builder: Builder) -> None:
         )
     names = list(builder.drafts)
     drafts = [_scope(words, names, builder) for _ in range(words.count("the number of functions"))]
-    from_agrum = _AGRUM_SCOPE.search(text)
     for draft in drafts:
-        if from_agrum and len(draft.parent_shape) > 1:
-            builder.note(AGRUM_ORDER, draft.name)
         n = words.count("the size of a table")
         draft.place = words.place.about(draft.name)
         draft.fill(tokens.numbers(words.take(n), draft.place))
     if extra := words.take(1):
         raise words.place.error(f"expected the end of the file, but found {brief(extra[0])}.")
+    children = [draft for draft in drafts if draft.parents]
+    if _AGRUM_LAYOUT.match(text):
+        _undo_agrum_order(children, builder)
+    else:
+        _undo_pgmpy_order(children, builder)
+
+
+def _undo_agrum_order(children: list[Draft], builder: Builder) -> None:
+    """aGrUM has the first parent changing fastest. Only its layout shows that it wrote a file."""
+    for draft in children:
+        if len(draft.parent_shape) > 1:
+            draft.reverse_parents()
+            builder.note(AGRUM_ORDER, draft.name)
+
+
+def _undo_pgmpy_order(children: list[Draft], builder: Builder) -> None:
+    """pgmpy has the first of a whole scope changing fastest. Only the rows' sums show that."""
+    tables = [draft.table for draft in children if draft.table is not None]
+    turned = [table.reshape(table.shape[::-1]).T for table in tables]
+    if not all(map(_sums_to_one, tables)) and all(map(_sums_to_one, turned)):
+        for draft, table in zip(children, turned, strict=True):
+            draft.table = table
+            builder.note(_PGMPY_ORDER, draft.name)
+
+
+def _sums_to_one(table: Floats) -> bool:
+    return bool((abs(table) < 2).all() and (abs(table.sum(axis=-1) - 1) < 2 * SUM_TOLERANCE).all())
 
 
 def _variables(text: str, sizes: list[int], builder: Builder, place: Place) -> list[_Variable]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.formats.networks import tokens
-from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft
+from minrisk.formats.networks.builder import AGRUM_ORDER, Builder, Draft, intervals
 from minrisk.formats.networks.markup import Element
 from minrisk.formats.networks.outline import (
     IDENTIFIER,
@@ -39,6 +39,10 @@ _REFUSED = {
     "noisyadder": "it is a noisy-adder node. Change its type to a general chance node in GeNIe.",
 }
 _TEMPORAL = "it belongs to a temporal plate. Have GeNIe unroll the network first."
+_LATER_AGRUM = (
+    "it comes from aGrUM, which has written this format with the parents' order reversed. "
+    "Save it from there as BIF, or check these tables"
+)
 _HALF_WIDTH, _HALF_HEIGHT = 45, 20
 
 
@@ -76,15 +80,11 @@ def _originals(root: Element) -> dict[str, str]:
 def _undo_agrum_order(version: tuple[int, int], builder: Builder) -> None:
     """Unlike GeNIe, aGrUM has the first parent changing fastest, at least up to version 3.3."""
     for draft in builder.drafts.values():
-        if draft.kind != "chance" or draft.table is None or (k := len(draft.parent_shape)) < 2:
+        if draft.kind != "chance" or len(draft.parent_shape) < 2:
             continue
         if version <= (3, 3):
-            draft.table = draft.table.reshape(*draft.parent_shape[::-1], -1).transpose(*range(k)[::-1], k)
-            builder.note(
-                "aGrUM wrote it, so these tables were read with the first parent fastest", draft.name
-            )
-        else:
-            builder.note(AGRUM_ORDER, draft.name)
+            draft.reverse_parents()
+        builder.note(AGRUM_ORDER if version <= (3, 3) else _LATER_AGRUM, draft.name)
 
 
 def _drawn(parts: list[Element]) -> Iterator[Element]:
@@ -107,11 +107,22 @@ def _draft(node: Element, look: Element | None) -> Draft:
     if "dynamic" in node.attributes:
         raise place.error(_TEMPORAL)
     kind, parts = _TYPES[node.tag]
-    node.allow_only("state", "parents", "property", *parts, node=name)
-    draft = Draft(name, place, kind, [_name(state) for state in node.all("state")])
+    node.allow_only("state", "parents", "property", "intervals", "pointvalues", *parts, node=name)
+    draft = Draft(name, place, kind, _states(node, place))
     if look:
         draft.title, draft.position = look.text_of("name"), tokens.point(look.text_of("position"))
     return draft
+
+
+def _states(node: Element, place: tokens.Place) -> list[str]:
+    """The states' ids. Those that stand for intervals or for numbers may have none, and are named so."""
+    ids = [state.attributes.get("id", "") for state in node.all("state")]
+    if ids and all(ids):
+        return ids
+    implied = intervals(node.text_of("intervals").split()) or node.text_of("pointvalues").split()
+    if ids and len(ids) != len(implied):
+        raise place.error("each of its states needs an id, an interval or a point value.")
+    return implied
 
 
 def _numbers(node: Element, tag: str) -> Floats:

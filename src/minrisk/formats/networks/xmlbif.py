@@ -54,7 +54,8 @@ def _declare(variable: Element, builder: Builder) -> None:
     for element in variable.all("property", "observed"):
         key, value = split_property(element.text) if element.tag == "property" else ("observed", "")
         apply_property(draft, key, value, builder)
-        if "=" not in element.text and key != "observed":  # aGrUM once wrote a title bare.
+        # aGrUM once wrote a title bare, as JavaBayes does these two marks.
+        if "=" not in element.text and key not in ("observed", "explanation"):
             draft.title = draft.title or element.text
 
 
