@@ -19,6 +19,14 @@ def test_the_input_is_known_by_its_content_and_the_output_by_its_suffix(run_cli,
     assert "'sea_bass' for 'sea bass'" in done.err
 
 
+def test_a_loss_that_is_left_behind_is_mentioned(run_cli, examples, tmp_path):
+    loss = '[loss]\ncan = { salmon = 0, "sea bass" = 5 }\n'
+    (tmp_path / "fish.toml").write_text((examples / "networks/fish.toml").read_text() + loss)
+    assert "The loss in fish.toml was left out" in run_cli("convert", "fish.toml", "fish.json").err
+    answer = run_cli("query", "fish.json", "fish", "--loss", "fish.toml", "--json").json()
+    assert answer["decision"]["risk"] == pytest.approx(5 * 0.555)
+
+
 @pytest.mark.parametrize(
     ("output", "message"),
     [

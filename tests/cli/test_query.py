@@ -87,6 +87,16 @@ def test_the_next_test_is_the_one_worth_most_over_its_price(fish, tmp_path):
     )
 
 
+def test_a_likelihood_that_leaves_one_state_ranks_the_tests_as_that_finding_does(fish):
+    def gains(*findings):
+        found = fish("fish", "--next-test", *findings, "--json").json()["next_tests"]
+        return {each["variables"][0]: each["gain"] for each in found}
+
+    soft = gains("--likelihoods", "width=thin=3,wide=0")
+    assert soft == pytest.approx({**gains("--given", "width=thin"), "width": 0})
+    assert soft["lightness"] > 0
+
+
 def test_a_test_that_was_run_is_not_offered_again(run_cli, examples):
     folder = examples / "networks"
     answer = run_cli(
@@ -142,6 +152,7 @@ def test_a_diagrams_policies_are_shown_as_tables(oil):
         (["--joint"], "needs the names"),
         (["--top", "0"], "from 1 up"),
         (["--samples", "10", "--explain"], "only marginals"),
+        (["--samples", "10", "--seed", "-1"], "from 0 up"),
         (["--max-memory", "lots"], "such as 500MB"),
     ],
 )

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from minrisk.errors import InputError
-from minrisk.formats.files import load, save
+from minrisk.errors import InputError, warn
+from minrisk.formats.files import load_with_loss, save
 from minrisk.formats.networks.dispatch import SUFFIXES
 
 
@@ -21,4 +21,9 @@ def convert(source: Path, output: Path, /) -> None:
     # `save` would write JSON under any other name, which is no conversion that anyone meant.
     if not output.name.lower().removesuffix(".gz").endswith((".json", *SUFFIXES)):
         raise InputError(f"Cannot write {output}. End the name with one of .json, {', '.join(SUFFIXES)}.")
-    save(load(source), output)
+    thing, loss = load_with_loss(source)
+    save(thing, output)
+    if loss is not None and loss is not thing:
+        warn(
+            f"The loss in {source} was left out of {output}. Give it with --loss {source} where it is needed."
+        )

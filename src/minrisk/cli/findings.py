@@ -1,12 +1,14 @@
 """The findings, likelihoods and sizes that `minrisk query` takes as text."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from minrisk.cli.options import numbers_by_name
 from minrisk.errors import InputError, hint, listing
-from minrisk.labels import Matcher, Name
+from minrisk.labels import Label, Matcher, Name
+from minrisk.networks.network import Network
+from minrisk.networks.node import Node
 
 _Value = TypeVar("_Value")
 
@@ -68,6 +70,24 @@ def weights(text: str) -> list[float] | dict[str, float]:
         raise InputError(
             f"--likelihoods takes a weight for each state, as in xray=0.8,0.2, and {text!r} is not that."
         ) from None
+
+
+def as_findings(likelihoods: Mapping[Name, Any], network: Network) -> tuple[Network, dict[Name, Label]]:
+    """A network and findings that say what the likelihoods do: each becomes a child that is observed."""
+    nodes, observed = dict(network.nodes), dict[Name, Label]()
+    for name, likelihood in likelihoods.items():
+        states = nodes[name].states
+        # From a flat prior, the posterior is the likelihood in order and scaled to sum to 1.
+        flat = Network({name: Node(states, [1 / len(states)] * len(states))})
+        chances = flat.query(name, likelihoods={name: likelihood}).values()
+        child = f"likelihood of {name}"
+        while child in nodes:
+            child += "'"
+        nodes[child], observed[child] = (
+            Node(["seen", "unseen"], [[p, 1 - p] for p in chances], [name]),
+            "seen",
+        )
+    return (Network(nodes) if observed else network), observed
 
 
 def size_in_bytes(text: str) -> float:

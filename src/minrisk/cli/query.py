@@ -9,13 +9,13 @@ from cyclopts import Group, Parameter
 
 from minrisk.cli import answers
 from minrisk.cli.answers import Answer
-from minrisk.cli.findings import assignments, each_once, size_in_bytes, weights
+from minrisk.cli.findings import as_findings, assignments, each_once, size_in_bytes, weights
 from minrisk.cli.inputs import load_loss
 from minrisk.cli.options import Json, names
 from minrisk.cli.output import show, show_json
 from minrisk.decision.loss import Loss
 from minrisk.decision.rule import decide
-from minrisk.errors import InputError, TooLargeError
+from minrisk.errors import InputError, TooLargeError, listing
 from minrisk.formats.files import load_with_loss
 from minrisk.formats.networks.uai import read_evidence
 from minrisk.labels import Label, Matcher, Name
@@ -176,6 +176,11 @@ class _Case:
         if target is not None:
             classes = network.nodes[target].states
             loss = load_loss(asking.loss, classes) if asking.loss else own_loss
+            if loss is not None and loss.columns:
+                raise InputError(
+                    f"The loss has formulas that use {listing(loss.columns)}. "
+                    "Put numbers in their place, or give a table of cases to `minrisk decide`."
+                )
             posterior = list(network.query(target, evidence, **self._options).values())
             yield answers.of_decision(target, decide([posterior], loss, classes=classes))
             if asking.next_test:
@@ -202,12 +207,10 @@ class _Case:
             asking.joint or asking.explain or asking.plan or target is not None
         ):
             raise InputError("--samples estimates only marginals. Leave it out of other questions.")
+        if asking.seed < 0:
+            raise InputError(f"--seed is {asking.seed}. Give a whole number from 0 up.")
         if asking.joint and not self._variables:
             raise InputError("--joint needs the names of the variables, right after the network's.")
-        if asking.next_test and self._likelihoods:
-            raise InputError(
-                "The next test can be found only from --given findings. Leave out --likelihoods."
-            )
         if asking.next_test and target in self._evidence:
             raise InputError(
                 f"The target {target!r} is given, so no test can tell more. Leave it out of --given."
@@ -234,8 +237,9 @@ class _Case:
         from minrisk.formats.tables.prices import read_prices
 
         prices = read_prices(self._asking.prices) if self._asking.prices else None
-        model = self._network.model(target, max_memory=self._max_memory)
+        network, observed = as_findings(self._likelihoods, self._network)
+        model = network.model(target, max_memory=self._max_memory)
         among = None if prices is None else on_sale(prices)
         return answers.of_measurements(
-            value_of_information(model, self._evidence, loss, prices=prices, among=among)
+            value_of_information(model, {**self._evidence, **observed}, loss, prices=prices, among=among)
         )

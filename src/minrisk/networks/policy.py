@@ -19,7 +19,7 @@ _MOST_ROWS_SHOWN = 200
 class Policy(Displayed, Mapping[tuple[Label, ...], Label]):
     """A mapping from the states of the variables in `given`, as a tuple, to the best action.
 
-    Combinations that were found to be impossible are left out.
+    One state needs no tuple. Combinations that were found to be impossible are left out.
     """
 
     def __init__(self, decision: Name, choices: Factor, states: Mapping[Name, Sequence[Label]]) -> None:
@@ -44,12 +44,13 @@ class Policy(Displayed, Mapping[tuple[Label, ...], Label]):
             raise ImpossibleEvidenceError(f"These states of {listing(self.given)} cannot occur together.")
         return self._actions[int(self._choices[index])]
 
-    def __getitem__(self, key: tuple[Label, ...]) -> Label:
+    def __getitem__(self, key: tuple[Label, ...] | Label) -> Label:
+        known = key if isinstance(key, tuple) else (key,)
         try:
             index = tuple(
-                states.index(state) for states, state in zip(self._states.values(), key, strict=True)
+                states.index(state) for states, state in zip(self._states.values(), known, strict=True)
             )
-        except (TypeError, ValueError):
+        except ValueError:
             raise KeyError(key) from None
         if self._choices[index] == IMPOSSIBLE:
             raise KeyError(key)
