@@ -117,7 +117,8 @@ def unroll(structure: Structure, steps: Schedule, columns: tuple[int, ...]) -> C
     for made, left, right in steps.steps():
         factors.append(gates.contract(factors[left], factors[right], steps.scopes[made]))
     last = Factor((*factors[-1].scope, ROW), gates.as_nodes(factors[-1].table[..., None]))
-    outputs = spread(structure, structure.nothing, last, question.kept, ZERO, rows=1).ravel().astype(np.int64)
+    joint = spread(structure, structure.nothing, last, question.kept, ZERO, rows=1)
+    outputs: Ints = joint.ravel().astype(np.int64)
     group_sizes = np.array([len(outputs)])
     if question.wanted:
         wanted, group_sizes = structure.cells(question.wanted)
@@ -127,8 +128,8 @@ def unroll(structure: Structure, steps: Schedule, columns: tuple[int, ...]) -> C
     column = np.repeat([column_of.get(variable, -1) for variable in weighted], lengths)
     state = cells - structure.table_starts[weighted].repeat(lengths)
     indicators = np.stack([column, state], axis=1).astype(np.int32)
-    slots, *program = allocate(gates.live_terms(outputs), outputs, gates.inputs, gates.nodes)
-    return Circuit(question, slots, indicators, *program, group_sizes.cumsum(), steps.sources)
+    slots, placed, terms, outputs = allocate(gates.live_terms(outputs), outputs, gates.inputs, gates.nodes)
+    return Circuit(question, slots, indicators, placed, terms, outputs, group_sizes.cumsum(), steps.sources)
 
 
 def _constants(structure: Structure, *, changing: bool) -> Ints:

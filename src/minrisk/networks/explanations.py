@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -87,6 +88,6 @@ def conditionals(
 
 def choices(factor: Factor, variable: int, codes: Ints) -> Floats:
     """(cases, states of the variable): the factor at each case's codes (variables, cases) for the rest."""
-    others = [other for other in factor.scope if other != variable]
+    others: list[Any] = [other for other in factor.scope if other != variable]
     table = factor.aligned([*others, variable])
     return np.broadcast_to(table[tuple(codes[other] for other in others)], (codes.shape[1], table.shape[-1]))

@@ -109,7 +109,7 @@ def estimate(
     effective = float(totals[0] ** 2 / totals[1])
     if effective < _FEW_SAMPLES:
         warn(f"The {n:,} samples are worth only {effective:.1f}, too few to trust the errors. Draw more.")
-    summaries = {v: _summary(*sums[v], effective, exact=v in findings.observed) for v in variables}
+    summaries = {v: _summary(sums[v], effective, exact=v in findings.observed) for v in variables}
     marginals, errors, intervals = (
         FrozenMap(
             (structure.names[v], FrozenMap(zip(structure.states[v], summaries[v][part], strict=True)))
@@ -135,8 +135,9 @@ def _weighted_samples(
     return codes, log_weights
 
 
-def _summary(weights: Floats, squares: Floats, effective: float, *, exact: bool) -> list[list[Any]]:
+def _summary(sums: Floats, effective: float, *, exact: bool) -> list[list[Any]]:
     """One variable's probabilities, standard errors and intervals."""
+    weights, squares = sums
     p = weights / weights.sum()
     variance = (squares * (1 - p) ** 2 + (squares.sum() - squares) * p**2) / weights.sum() ** 2
     # The number of plain samples that would give this variance, but never more than all are worth.

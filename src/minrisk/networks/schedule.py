@@ -74,7 +74,8 @@ class Schedule:
 
     def steps(self) -> list[tuple[int, int, int]]:
         """For each step, the factor that it makes and the two that it takes."""
-        return [(made, *pair) for made, pair in enumerate(self.pairs.tolist(), len(self.sources))]
+        pairs = enumerate(self.pairs.tolist(), len(self.sources))
+        return [(made, left, right) for made, (left, right) in pairs]
 
     def wanted_factors(self) -> set[int]:
         """The inputs from wanted tables, and every factor into which they go."""
