@@ -54,17 +54,17 @@ def panel(ax: Axes) -> Floats:
     """The width and height, in points, of the axes' part of the figure."""
     spec, figure = ax.get_subplotspec(), ax.figure
     if spec is None:
-        return np.asarray(ax.bbox.size * POINTS / figure.dpi + _MARGINS)
+        return np.asarray(np.array(ax.bbox.size) * POINTS / figure.dpi + _MARGINS)
     rows, columns = spec.get_gridspec().get_geometry()
     share = np.array([len(spec.colspan) / columns, len(spec.rowspan) / rows])
-    return np.asarray(figure.bbox.size * POINTS / figure.dpi * share)
+    return np.asarray(share * figure.bbox.size * POINTS / figure.dpi)
 
 
 def room(ax: Axes) -> Floats:
     """About how wide and high the axes will be once the figure is laid out, in points."""
     ticks = max((width_of(tick.get_text(), SMALL) for tick in ax.get_yticklabels()), default=0)
     wide = max(ticks - 28, 0) + height_of(ax.get_ylabel()) - height_of("") if ax.axison else 0
-    return np.maximum(panel(ax) - _MARGINS - [wide, 0], 40.0)
+    return np.asarray(np.maximum(panel(ax) - _MARGINS - [wide, 0], 40.0))
 
 
 def resize(ax: Axes, *, width: float | None = None, height: float | None = None) -> None:
@@ -99,6 +99,11 @@ def name_columns(ax: Axes, labels: Sequence[object], pitch: float, size: float =
     return max(width_of(text, size) for text in texts)
 
 
+def proportions(ax: Axes) -> Floats:
+    """The shape to give axes of fixed aspect: a little narrower than their room, to fill its height."""
+    return room(ax) * [0.94, 1]
+
+
 def fix_aspect(ax: Axes, aspect: float = 1.0) -> None:
     # A layout engine misjudges the margins of axes that float in their space, so these keep to the corner.
     ax.set_aspect(aspect, anchor="SW")
@@ -115,7 +120,7 @@ def caption(ax: Axes, text: str, colour: str = MUTED) -> None:
     """A line of small print above the axes."""
     if not text:
         return  # The caller may have set a title.
-    text = wrapped(text, room(ax)[0], SMALL)
+    text = wrapped(text, room(ax)[0] - 15, SMALL)
     ax.set_title(text, loc="left", **typed(text, SMALL, colour))
 
 

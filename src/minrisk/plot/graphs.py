@@ -171,7 +171,7 @@ class _Box:
 
 
 def _rectangle(left: float, top: float, width: float, height: float) -> Floats:
-    return np.array([left, top]) + np.array([[0, 0], [width, 0], [width, height], [0, height]])
+    return np.array([[left, top], [left + width, top], [left + width, top + height], [left, top + height]])
 
 
 def _arrow(ax: Axes, route: Floats, *, dashed: bool) -> None:

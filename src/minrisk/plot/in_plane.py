@@ -68,7 +68,10 @@ def regions(
         _around(extent(plane.model, 3.2), places) if limits is None else canvas.checked_limits(limits, (2, 2))
     )
     ax = canvas.prepared(ax, TALL)
-    survey = _fill(ax, plane, costs, marks.frame(ax, ends, widen=limits is None))
+    ends = marks.frame(
+        ax, ends, widen=limits is None, angles_matter=principal_axes or len(plane.features) > 2
+    )
+    survey = _fill(ax, plane, costs, ends)
     marks.draw_rows(ax, places, truth)
     crowding = np.r_[marks.draw_classes(ax, classes, radii, axes=principal_axes), places]
     entries = marks.class_entries(model.classes) if len(crowding) else []
@@ -92,7 +95,7 @@ def hyperplane(
     plane = Plane.of(model, features)
     costs, classes = aligned(loss, model.classes), blends(plane.model)
     sides = _sides(costs, between)
-    found = boundary(plane.model, *sides, loss)
+    found = boundary(plane.model, sides[0], sides[1], loss)
     if found.point is None:
         raise InputError(
             f"The boundary between {listing(sides)} is no plane: its kind is {found.kind!r}. "
@@ -104,7 +107,7 @@ def hyperplane(
         ax, ends if limits is None else canvas.checked_limits(limits, (2, 2)), widen=limits is None
     )
     if ax.get_aspect() == "auto":  # The arrow can be at right angles only to a scale that stays put.
-        canvas.fix_aspect(ax, float(np.divide(*(np.ptp(ends, axis=1) / canvas.room(ax)))))
+        canvas.fix_aspect(ax, float(np.divide(*(np.ptp(ends, axis=1) / canvas.proportions(ax)))))
     survey = _fill(ax, plane, costs, ends)
     crowding = marks.draw_classes(ax, classes, _radii(None, len(classes)), axes=False)
     first, second = (costs.matrix()[costs.actions.index(side)] for side in sides)
@@ -136,8 +139,9 @@ def _normal_form(ax: Axes, w: Floats, x0: Floats, means: Floats) -> tuple[Floats
     arrow = {"arrowstyle": "-|>", "color": INK, "lw": 1.8, "shrinkA": 0, "shrinkB": 0}
     ax.annotate("", tuple(tip), tuple(x0), arrowprops=arrow, zorder=6, gid="w")
     aside = np.array([-normal[1], normal[0]])
+    aside *= -1 if aside @ ((ends[1] - ends[0]) / unit) > 0 else 1  # Away from the line through the means.
     canvas.write(ax, "w", tip, tuple(5 * aside), path_effects=halo, zorder=7, weight="bold")
-    canvas.write(ax, "x₀", x0, tuple(5 * (aside - normal)), path_effects=halo, zorder=7, weight="bold")
+    canvas.write(ax, "x₀", x0, tuple(-5 * (aside + normal)), path_effects=halo, zorder=7, weight="bold")
     entries: list[Entry] = [
         (link, "line through the means"),
         (Line2D([], [], color=INK, lw=1.8, marker=">", ms=4), f"w = ({', '.join(map(number, w))})"),
@@ -177,7 +181,8 @@ def _around(limits: Floats, places: Floats, reach: float = 0.5) -> Floats:
     spans = np.ptp(limits, axis=1)
     near = places[(np.abs(places - limits.mean(axis=1)) < (0.5 + reach) * spans).all(axis=1)]
     margin = spans * (0.02 if reach < np.inf else 0.15)
-    return np.c_[np.r_[near - margin, limits.T].min(axis=0), np.r_[near + margin, limits.T].max(axis=0)]
+    held = np.r_[near - margin, near + margin, limits.T]
+    return np.column_stack([held.min(axis=0), held.max(axis=0)])
 
 
 def _fill(ax: Axes, plane: Plane, loss: Loss, limits: Floats) -> Survey:

@@ -56,7 +56,7 @@ class Line:
             None if limits is None else checked_limits(limits, (2,)),
         )
         if isinstance(seen, Model) and (densities := line(seen)):
-            values, (cuts, chosen) = [], densities.intervals(rule)
+            values, (cuts, chosen) = list[Any](), densities.intervals(rule)
             low, high = extent(seen, 3.7)[0] if ends is None else ends
             x = _places(seen, low, high, cuts)
             log_likelihood = seen._plain_log_likelihood(Rows.of_array(x[:, None], seen.features))

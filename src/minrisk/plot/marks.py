@@ -17,19 +17,19 @@ from minrisk.plot.spread import Blend
 
 _TURN = np.linspace(0, 2 * np.pi, 121)
 _CIRCLE = np.c_[np.cos(_TURN), np.sin(_TURN)]
-_ALIKE = 2.0  # Axes whose ranges are within this factor get one scale, so that angles are true.
 
 
-def frame(ax: Axes, limits: Floats, *, widen: bool) -> Floats:
+def frame(ax: Axes, limits: Floats, *, widen: bool, angles_matter: bool = False) -> Floats:
     """Set the limits (axes, ends), with one scale for both axes if their ranges are alike."""
     spans = np.ptp(limits, axis=1)
-    if spans.max() <= _ALIKE * spans.min():
+    if spans.max() <= (5 if angles_matter else 2) * spans.min():
         canvas.fix_aspect(ax)
-        room = canvas.room(ax)
-        if not widen:
-            canvas.resize(ax, height=canvas.panel(ax)[1] - room[1] + room[0] * min(spans[1] / spans[0], 1.2))
+        shape = canvas.proportions(ax)
+        if widen:
+            limits = limits.mean(axis=1, keepdims=True) + np.outer(shape * (spans / shape).max(), [-0.5, 0.5])
         else:
-            limits = limits.mean(axis=1, keepdims=True) + np.outer(room * (spans / room).max(), [-0.5, 0.5])
+            width = shape[1] * spans[0] / spans[1] - shape[0]
+            canvas.resize(ax, width=canvas.panel(ax)[0] + width)
     ax.set(xlim=limits[0], ylim=limits[1])
     return limits
 

@@ -126,14 +126,15 @@ def likelihood_ratio(
     with np.errstate(invalid="ignore", divide="ignore"):
         log_ratio = np.subtract(*line.log_likelihood.T)
         cuts = (log(envelope(rule.matrix)[1]) - np.subtract(*rule.log_priors)) / rule.slope
-    cuts = cuts[np.abs(cuts) < 600]
+    cuts = cuts[np.abs(cuts) < 400]
     # Far from the thresholds the ratio tells nothing more, and would flatten the part that matters.
     low, high = (cuts.min(), cuts.max()) if len(cuts) else (0, 0)
-    near = np.clip(log_ratio[~np.isnan(log_ratio)], low - 7, high + 7)
+    reach = 30 if line.values else 7
+    near = np.clip(log_ratio[np.isfinite(log_ratio)], low - reach, high + reach)
     low, high = near.min(initial=low - 1) - 0.2, near.max(initial=high + 1)
     canvas.log_scale(ax)
     ax.set_ylim(np.exp(low), np.exp(low + _HEADROOM * (high - low)))
-    ratio = np.exp(np.where(log_ratio > high + 1e-9, np.nan, np.maximum(log_ratio, low - 50)))
+    ratio = np.exp(np.clip(log_ratio, low - 50, high + 50))
     ax.plot(line.x, ratio, "o" if line.values else "-", color=INK, lw=2, gid="ratio")
     entries: list[Entry] = []
     for index, cut in list(enumerate(np.exp(cuts).tolist()))[::-1]:
@@ -208,8 +209,8 @@ def _shade(ax: Axes, line: Line) -> list[Entry]:
         text = printable(line.loss.actions[action])
         if width_of(text, SMALL) + 4 < (high - low) * scale:
             named.add(action)
-            top = ax.get_xaxis_transform()
-            canvas.write(ax, text, ((low + high) / 2, 1), (0, -5), size=SMALL, xycoords=top)
+            top, ground = ax.get_xaxis_transform(), {"fc": colours[action], "lw": 0, "pad": 1}
+            canvas.write(ax, text, ((low + high) / 2, 1), (0, -5), size=SMALL, xycoords=top, bbox=ground)
     for cut in sorted({end for stretch in line.stretches for end in stretch[:2]} - set(line.limits)):
         ax.add_line(
             Line2D([cut, cut], [0, 1], transform=ax.get_xaxis_transform(), color=MUTED, lw=0.7, gid="cut")

@@ -85,7 +85,7 @@ def _expected_trade(method: Method, priors: Floats, matrix: Floats) -> tuple[Flo
         return np.array([joint[rejecting].sum(), joint[: len(wrong)][wrong].sum()])
 
     def at(cost: float) -> Floats:
-        return np.r_[point(np.r_[firm, [np.full(len(priors), cost)]], mistakes(firm), -1), cost]
+        return np.append(point(np.r_[firm, [np.full(len(priors), cost)]], mistakes(firm), -1), cost)
 
     finite = firm[np.isfinite(firm)]
     curve = [np.r_[point(firm, mistakes(firm), []), finite.max()], np.array([1, 0, finite.min()])]

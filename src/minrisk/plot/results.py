@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import NDArray
 
 from minrisk.analysis.overall_risk import Risk, bayes_risk
 from minrisk.analysis.scorecard import Evaluation
@@ -57,6 +58,7 @@ def outcomes(
         if isinstance(result, BaseModel)
         else result
     )
+    amounts: NDArray[Any]
     if isinstance(result, Evaluation):
         amounts, costs, total = result.counts, result.costs, f"measured cost of {number(result.cost)}"
     else:
@@ -125,7 +127,7 @@ def _shade_cells(ax: Axes, costs: Floats) -> Floats:
     return np.asarray(depth)
 
 
-def _cell_text(amount: Any, cost: float, *, roomy: bool) -> str:
+def _cell_text(amount: Any, cost: Any, *, roomy: bool) -> str:
     counted = isinstance(amount, np.integer)
     if not roomy:
         return "" if amount < 0.0005 else f"{amount}" if counted else f"{100 * amount:.1f}"

@@ -60,7 +60,7 @@ def transform(
     a = Gaussian([0, 0], covariance=pooled).whitening() if matrix is None else _checked(matrix)
     classes = classes[:1] if alone else classes
     places, truth = _simulated(classes)
-    ax = canvas.prepared(ax, 3.0)
+    ax = canvas.prepared(ax, 2.85)
     ax.set_axis_off()
     images = [
         [(w, Normal(each.mean @ a, a.T @ each.covariance @ a)) for w, each in blend] for blend in classes
@@ -117,7 +117,7 @@ def surfaces(
 ) -> Axes:
     """The densities times their priors, as hills over a plane. The highest is the most probable class.
 
-    The options are those of `regions`. Flat axes get three-dimensional ones laid over them, which are returned.
+    The options are those of `regions`. Flat axes are overlaid with 3-D ones, which are returned.
     """
     plane = Plane.of(model, features)
     ends = extent(plane.model, 3.2) if limits is None else canvas.checked_limits(limits, (2, 2))
@@ -133,7 +133,8 @@ def surfaces(
     colours = np.array([to_rgb(class_colour(index)) for index in range(len(model.classes))])[winner]
     strength = 0.2 + 0.6 * np.sqrt(height[:-1, :-1, None] / (height.max() or 1))
     # Only the highest density is drawn, because Matplotlib cannot draw surfaces that cut each other.
-    faces = 1 - strength * (1 - colours)
+    falling = -np.diff(height[:-1], axis=1)[..., None] / (height.max() or 1)
+    faces = (1 - strength * (1 - colours)) * (1 - 0.25 * np.tanh(25 * falling.clip(0)))  # Lit from the left.
     hills = space.plot_surface(x, y, height, facecolors=faces, rstride=1, cstride=1, shade=False, lw=0.25)
     hills.set(edgecolor=(0.2, 0.2, 0.2, 0.3), gid="surface", rasterized=True)
     _dress(space, (*plane.labels, "p(x | class) P(class)"))

@@ -83,11 +83,11 @@ def extent(model: Model, reach: float) -> Floats:
         gaussians = [normal for blend in found for _, normal in blend]
         centres = np.array([normal.mean for normal in gaussians])
         radii = reach * np.sqrt([normal.covariance.diagonal() for normal in gaussians])
-        return np.c_[(centres - radii).min(axis=0), (centres + radii).max(axis=0)]
+        return np.column_stack([(centres - radii).min(axis=0), (centres + radii).max(axis=0)])
     least, lower, upper, most = np.quantile(draws(model, model.features), [0.001, 0.16, 0.84, 0.999], axis=1)
     fence = reach / 2 * (upper - lower)  # Heavy tails would squeeze the rest into a sliver.
     low, high = np.maximum(least, lower - fence).min(axis=0), np.minimum(most, upper + fence).max(axis=0)
-    return np.c_[low - (high - low) / 25, high + (high - low) / 25]
+    return np.column_stack([low - (high - low) / 25, high + (high - low) / 25])
 
 
 def values_of(model: Model, feature: Name) -> list[Any]:
@@ -155,7 +155,7 @@ def discriminating_plane(classes: Sequence[Normal], priors: Floats) -> Floats:
     whiten = Normal(priors @ means, pooled_covariance(classes, priors)).whitener
     gaps = (means - priors @ means) @ whiten.T
     strengths, axes = np.linalg.eigh(gaps.T * priors @ gaps)
-    kept = min(np.count_nonzero(strengths > 1e-9 * max(strengths[-1], 1e-9)), 2)
+    kept = int((strengths[-2:] > 1e-9 * max(strengths[-1], 1e-9)).sum())
     fisher, rest = np.hsplit(axes[:, ::-1], [kept])
     excess = [rest.T @ whiten @ each.covariance @ whiten.T @ rest - np.eye(rest.shape[1]) for each in classes]
     unlike = np.linalg.eigh(np.tensordot(priors, [each @ each for each in excess], axes=1))[1][:, ::-1]

@@ -1,0 +1,8 @@
+import pytest
+
+from minrisk.plot.canvas import sheet
+
+
+@pytest.fixture
+def ax():
+    return sheet()
