@@ -66,6 +66,7 @@ def _load_quickly(argv: Sequence[str]) -> None:
         gc.disable()
         importlib.import_module(f"minrisk.cli.{argv[0]}")
         gc.freeze()
+        gc.set_threshold(100_000)  # Numba's import may be still to come.
         gc.enable()
 
 

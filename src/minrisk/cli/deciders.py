@@ -39,8 +39,10 @@ class Probabilities:
         return replace(self, priors=priors)
 
     def decide(self, rows: pl.DataFrame, loss: Loss) -> Decisions:
-        shift = {"priors": self.priors, "trained_priors": self.priors and self.trained_priors}
-        return decide(self._posterior(rows), loss, classes=self.classes, rows=rows, **shift)
+        posterior, trained = self._posterior(rows), None if self.priors is None else self.trained_priors
+        return decide(
+            posterior, loss, classes=self.classes, rows=rows, priors=self.priors, trained_priors=trained
+        )
 
     def log_weights(self, rows: pl.DataFrame) -> Floats:
         assert self.trained_priors is not None

@@ -97,6 +97,11 @@ def test_codes_that_mix_numbers_and_words_are_categories(read):
     assert read("doors,y\n" + "2,a\n4,a\nmore,b\n" * 3, says="categories")["doors"][:3] == ["2", "4", "more"]
 
 
+def test_measurements_that_are_mostly_one_word_are_not_categories(read):
+    with pytest.raises(mr.InputError, match="--missing 'x=unknown'"):
+        read("x,y\n1.5,a\n2.5,a\n3.5,b\n" + "unknown,b\n" * 9)
+
+
 def test_numbers_with_units_are_not_taken_for_categories(read):
     with pytest.raises(mr.InputError, match=r"line 2: .* with a unit, such as '0.5 kg'"):
         read("x,y\n" + "".join(f"{n}.5 kg,a\n" for n in range(9)))
@@ -110,6 +115,7 @@ def test_codes_keep_their_zeros_and_their_digits(read):
         "big": [2**53 + 1, 1],
         "huge": ["12345678901234567890123", "1"],
     }
+    assert read("x,y\n05,a\n1.5,b\n")["x"] == [5, 1.5]
     assert read("tag,y\n007,a\n", numeric="tag")["tag"] == [7]
 
 

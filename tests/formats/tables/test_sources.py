@@ -58,7 +58,6 @@ def test_an_accent_far_down_decides_the_encoding(read, monkeypatch):
     [
         (b"a,b\n1,2\n", {"encoding": "rot13"}, "no encoding 'rot13'"),
         (b"a,b\n\xff,2\n", {"encoding": "utf-8"}, "not utf-8"),
-        (b"a,b\n1,2\n", {"sheet": "Data"}, "not a workbook"),
         (b"a,b\n1,2\n", {"decimal": "comma"}, "no decimal mark"),
         (gzip.compress(b"a,b\n" * 100)[:-9], {}, "damaged gzip"),
         (b"PAR1\x15\x00 cut short", {}, "damaged Parquet"),
@@ -91,6 +90,10 @@ def test_a_sheets_true_numbers_are_never_read_with_thousands_marks(read):
     }
     with pytest.raises(mr.InputError, match=r"sheet 'A'\), row 3: .* '1,5'"):
         read(workbook(A=[["x", "y"], [1.234, "a"], ["1,5", "b"]]))
+
+
+def test_a_sheets_error_cells_are_announced(read):
+    assert read(workbook(A=[["x", "y"], [1, "#DIV/0!"], [2, 3]]), says="errors")["y"] == [None, 3]
 
 
 def test_a_far_off_cell_is_refused_before_the_sheet_is_loaded(read):

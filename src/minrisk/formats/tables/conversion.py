@@ -1,5 +1,6 @@
 """Turning cells into typed columns, a piece at a time, by rules that were settled for the whole table."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -64,7 +65,7 @@ class Conversion:
         if self.stated:
             values = parse_numbers(pl.Series(self.stated).str.replace(",", "."), ".").drop_nulls()
             numbers = numbers.set(numbers.is_in(values.to_list()), None)
-        if not numbers.is_finite().all():
+        if not math.isfinite(numbers.sum()):  # One quick test for NaN and the infinities.
             numbers = numbers.fill_nan(None)
             if self.finite and numbers.is_infinite().any():
                 raise self._refusal(cells, numbers.is_infinite().arg_true()[0], "is not finite")

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Flags, Ints
+from minrisk.arrays import Flags, Ints, spans
 from minrisk.errors import InputError, TooLargeError
 from minrisk.formats.tables import cells as limits
 from minrisk.formats.tables.cells import PADDING, Cells, TableFile
@@ -40,7 +41,9 @@ class _Range:
 
 
 def _count(block: bytes, sign: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(sign)))
+    """Several times quicker than `bytes.count`, in stretches that stay in the cache."""
+    codes = np.frombuffer(block, np.uint8)
+    return sum(int(np.count_nonzero(codes[span] == ord(sign))) for span in spans(len(codes), 1 << 18))
 
 
 def _unquoted(block: bytes, sign: str) -> Ints:
@@ -57,8 +60,10 @@ class _Records:
 
     def __init__(self, span: _Range, separator: str, source: str) -> None:
         self.block, self.separator, self.source = span.load(), separator, source
-        self.starts = np.concatenate([[0], _unquoted(self.block, "\n") + 1])
         feeds = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
+        self.starts = np.concatenate(
+            [[0], 1 + (_unquoted(self.block, "\n") if b'"' in self.block else feeds)]
+        )
         self.lines = span.line + np.searchsorted(feeds, self.starts)
 
     def __len__(self) -> int:
@@ -104,10 +109,12 @@ class TextPiece:
         return replace(cells, frame=pl.DataFrame(list(named)))
 
     def _parse(self, block: bytes, *, truncate: bool) -> pl.DataFrame:
-        # Our own first line fixes the width, and keeps Polars from taking the bytes for compressed data.
+        # A first line of our own fixes the width, and keeps Polars from taking the bytes for compressed data.
         fields = [str(at) for at in range(len(self.header.names))]
+        headed = truncate or not re.match(rb"[-0-9A-Za-w]", block)
         return pl.read_csv(
-            self.separator.join(fields).encode() + b"\n" + block,
+            self.separator.join(fields).encode() + b"\n" + block if headed else block,
+            has_header=headed,
             separator=self.separator,
             schema=dict.fromkeys(fields, pl.String),
             truncate_ragged_lines=truncate,
@@ -128,7 +135,7 @@ class TextPiece:
         records = _Records(self.span, self.separator, self.source)
         widths = 1 + np.diff(np.searchsorted(_unquoted(records.block, self.separator), records.starts))
         kept = np.ones(len(records), dtype=bool)
-        for at in np.flatnonzero(widths != len(self.header.names)):
+        for at in np.flatnonzero(widths != len(self.header.names)).tolist():
             kept[at] = self._is_data(records.row(at))
         return self._parse(records.block, truncate=True).filter(kept), records.lines[:-1][kept]
 
@@ -179,25 +186,27 @@ def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> Tabl
     """Find the separator, the header, the footer and the pieces of a UTF-8 file."""
     separator = find_separator(path)
     point = _POINT.get(separator, "likely")
-    spans = [] if separator == SPACES else list(_ranges(path, separator, source))
-    if not spans or spans[-1].stop < path.stat().st_size:
+    ranges = [] if separator == SPACES else list(_ranges(path, separator, source))
+    if not ranges or ranges[-1].stop < path.stat().st_size:
         separator = requote(path, scratch, separator, source)
-        spans = list(_ranges(scratch, separator, source))
+        ranges = list(_ranges(scratch, separator, source))
 
-    head = _Records(spans[0], separator, source)
+    head = _Records(ranges[0], separator, source)
     first = int(head.block.lstrip(b'"').startswith(b"sep="))
     rows = [head.row(at) for at in range(first, head.sample_size())]
     header = find_header(rows, source, hints)
     header.announce()
     first += header.start
 
-    tail = head if len(spans) == 1 else _Records(spans[-1], separator, source)
+    tail = head if len(ranges) == 1 else _Records(ranges[-1], separator, source)
     sample = range(max(len(tail) - tail.sample_size(), first if tail is head else 0), len(tail))
     end = sample.start + find_footer([tail.row(at) for at in sample], header, source)
-    spans[-1] = replace(spans[-1], stop=spans[-1].start + int(tail.starts[end]))
-    spans[0] = replace(spans[0], start=spans[0].start + int(head.starts[first]), line=int(head.lines[first]))
+    ranges[-1] = replace(ranges[-1], stop=ranges[-1].start + int(tail.starts[end]))
+    ranges[0] = replace(
+        ranges[0], start=ranges[0].start + int(head.starts[first]), line=int(head.lines[first])
+    )
 
-    pieces = tuple(TextPiece(span, source, separator, header) for span in spans)
+    pieces = tuple(TextPiece(span, source, separator, header) for span in ranges)
     return TableFile(source, tuple(filter(None, header.names)), pieces, header.twins, point)
 
 

@@ -19,7 +19,7 @@ from minrisk.formats.text import evident_encoding, legacy_encoding, undecodable
 SPACES = " "
 NO_SEPARATOR = "\x1f"  # For a single column, whose cells may hold any of the others.
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier, because commas also turn up inside numbers.
-_BLOCK = 4 << 20
+_BLOCK = 1 << 18
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

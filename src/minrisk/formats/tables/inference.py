@@ -35,7 +35,7 @@ def kind_of(name: str, tally: Tally, *, label: bool, categorical: bool) -> Kind:
         return "date" if dates and not categorical and not label else "text"
     if not tally.numbers:
         return "text" if set(tally.spellings) - MARKERS or categorical or label else "number"
-    if code := tally.examples.get("code"):
+    if (code := tally.examples.get("code")) and not tally.examples.keys() & {".", ",", "unsure"}:
         if not (categorical or label):
             warn(
                 f"Column {name!r} was read as text, to keep {code.cell!r} as it is. "
@@ -67,10 +67,11 @@ def _refuse_strays(name: str, tally: Tally) -> None:
     """Numbers and words may mix only as codes do: 2, 4, more; or tickets, of which some have letters."""
     share = tally.words / (tally.words + tally.numbers)
     few_numbers, few_words = len(tally.distinct_numbers) <= FEW, len(tally.distinct_words) <= FEW
-    if share > 0.5 and (few_numbers or not few_words):
+    if share > 0.5 and (len(tally.distinct_numbers) <= 2 or not few_words):
         return
     place, cell = tally.examples["word"]
-    if not (tally.whole and tally.words > 2 and share >= 0.1 and (few_numbers or not few_words)):
+    coded = tally.whole or (share > 0.5 and len(tally.distinct_words) > 2)
+    if not (coded and tally.words > 2 and share >= 0.1 and (few_numbers or not few_words)):
         more = f" If the column holds categories, say --categorical {name!r}."
         raise stray_cell(place, name, cell, "is no number", more)
     warn(f"Column {name!r} mixes numbers with words such as {cell!r} ({place}), and was read as categories.")
@@ -79,12 +80,9 @@ def _refuse_strays(name: str, tally: Tally) -> None:
 def _refuse_units(name: str, tally: Tally) -> None:
     units = {found and found[1] for found in map(_WITH_UNIT.fullmatch, tally.distinct_words)}
     decimals = any(re.search(r"\d[.,]\d", word) for word in tally.distinct_words)
-    if (
-        units
-        and None not in units
-        and len(units) <= 2
-        and len(tally.distinct_words) > (3 if decimals else 10)
-    ):
+    # Whole numbers with a capital after them, such as 12A, are more likely seats or tags.
+    measures = all(unit and (decimals or not unit.isupper()) for unit in units)
+    if measures and len(units) <= 2 and len(tally.distinct_words) > (3 if decimals else 10):
         place, cell = tally.examples["word"]
         raise InputError(
             f"{place}: column {name!r} holds numbers with a unit, such as {cell!r}. Remove the unit, or if "

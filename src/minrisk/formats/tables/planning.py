@@ -8,7 +8,7 @@ import polars as pl
 
 from minrisk.errors import InputError, hint, listing, warn
 from minrisk.formats.tables.cells import Piece, TableFile
-from minrisk.formats.tables.conversion import Conversion, Part
+from minrisk.formats.tables.conversion import Conversion, Kind, Part
 from minrisk.formats.tables.inference import decimal_mark, file_marks, kind_of, respellings
 from minrisk.formats.tables.numbers import MARKERS, NUMERIC_MARKERS
 from minrisk.formats.tables.tally import Tally, merged
@@ -115,7 +115,7 @@ def _inferred(name: str, tally: Tally, conventions: Conventions, *, label: bool,
     if name in conventions.numeric:
         return conventions.conversion(name, Conversion(name, name, "number"))
     if typed and (tally.spellings or tally.words or not tally.numbers):
-        kind = "states" if conventions.markers(name) and tally.spellings else "own"
+        kind: Kind = "states" if conventions.markers(name) and tally.spellings else "own"
         return conventions.conversion(name, Conversion(name, name, kind, guessed=frozenset()))
     kind = kind_of(name, tally, label=label, categorical=categorical)
     rule = conventions.conversion(name, Conversion(name, name, kind))
@@ -187,9 +187,9 @@ def _evidence(table: TableFile, numeric: Sequence[str], conventions: Conventions
 
 
 def _has_commas(piece: Piece) -> bool:
-    """Whether any cell has a comma between digits. Most files have none, and need no tallies."""
+    """Whether an early cell has a comma between digits. Most files have none, and need no tallies."""
     text = pl.selectors.string().str.contains(",[0-9]").any()
-    return any(column.item() for column in piece.read().frame.select(text))
+    return any(column.item() for column in piece.read().frame.head(5000).select(text))
 
 
 def _parts(

@@ -76,7 +76,8 @@ def open_json(path: Path, scratch: Path, source: str) -> TableFile:
     """JSON Lines, or one array of records. Keys that differ only in case or spacing are one column."""
     names: dict[str, int] = {}  # Every spelling of a key -> its column.
     titles: list[str] = []
-    spools, pointed = [], set()
+    spools: list[Path] = []
+    pointed = set()
     unit, batches = _batches(path, source)
     for batch in batches:
         records = [record for _, record in batch]

@@ -70,7 +70,7 @@ def _row(grid: Grid, at: int) -> Row:
 def _load(path: Path, source: str, sheet: str | int | None) -> dict[str, Grid]:
     """The named sheet, or else every visible one."""
     try:
-        _check_extent(path, source)
+        _inspect(path, source)
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             names = [
                 about.name
@@ -89,8 +89,11 @@ def _load(path: Path, source: str, sheet: str | int | None) -> dict[str, Grid]:
         ) from None
 
 
-def _check_extent(path: Path, source: str) -> None:
-    """Calamine allocates the whole rectangle, so one far-off cell could take all memory."""
+def _inspect(path: Path, source: str) -> None:
+    """Calamine allocates the whole rectangle, so one far-off cell could take all memory.
+
+    It also hands back error cells as blanks, which must not go unsaid.
+    """
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
@@ -100,6 +103,8 @@ def _check_extent(path: Path, source: str) -> None:
             columns = rows = 0
             with archive.open(member) as stream:
                 while block := stream.read(1 << 22):
+                    if b' t="e"' in block:
+                        warn(f"{source} has cells with errors such as #DIV/0!, which count as not observed.")
                     # Cells with a format but no value end in "/>", and take no room.
                     found = re.findall(rb'c r="([A-Z]{1,7})(\d{1,10})"[^>/]{0,200}>', block)
                     for letters in {letters for letters, _ in found}:

@@ -13,11 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from minrisk.errors import InputError, hint, listing
+from minrisk.errors import InputError, hint, listing, warn
 from minrisk.formats.tables.cells import Cells, Piece, TableFile
 from minrisk.formats.tables.delimited import open_delimited
 from minrisk.formats.tables.dialect import as_utf8
@@ -43,12 +43,8 @@ def open_tables(
     What cannot be read in ranges as it stands (a pipe, gzip, another encoding) is first copied to a
     temporary folder.
     """
-    given = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if (
-        not isinstance(given, Sequence)
-        or not given
-        or not all(isinstance(s, str | os.PathLike) for s in given)
-    ):
+    given: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
+    if not given or not all(isinstance(source, str | os.PathLike) for source in given):
         raise InputError(
             "Name a table: a file, a folder, a glob such as 'past/*.csv', or - for standard input."
         )
@@ -106,9 +102,9 @@ def _expand(source: str) -> list[str]:
     path = Path(source)
     if source in ("-", "/dev/stdin"):
         return ["-"]
-    if os.path.lexists(path) and not path.is_dir():
-        return [source]
-    if source and os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+    if os.path.lexists(source):
+        if not path.is_dir():
+            return [source]
         found = [
             str(file)
             for file in path.rglob("*")
@@ -118,7 +114,11 @@ def _expand(source: str) -> list[str]:
         problem = f"The folder {source} holds no CSV, TSV, workbook, Parquet or JSON Lines files."
     else:
         found = glob.glob(source, recursive=True)  # noqa: PTH207 (the pattern may be absolute)
-        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        beside = (
+            [file.name for file in path.parent.iterdir()]
+            if os.access(path.parent, os.R_OK | os.X_OK) and path.parent.is_dir()
+            else []
+        )
         problem = f"There is no file {source}.{hint(path.name, beside[:1000])}"
     if files := sorted((file for file in found if Path(file).is_file()), key=_natural_order):
         return files
@@ -166,7 +166,7 @@ def _open(
 
         return open_sheet(path, source, sheet, hints)
     if sheet is not None:
-        raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}. Leave out --sheet.")
+        warn(f"{source} is not a workbook, so the sheet {sheet!r} has no bearing on it.")
     if head.startswith(b"PAR1\x15"):
         return open_parquet(path, source)
     for magic, packing in _PACKED.items():

@@ -21,7 +21,7 @@ from minrisk.formats.tables.numbers import parse_numbers
 MAX_SHEET_ROWS = 2**20 - 1
 MAX_SHEET_COLUMNS = 2**14
 MAX_SHEET_TEXT = 2**15 - 1
-_FORMULA = r"^[\t\r]|^\s*[-+=@]"
+_FORMULA = r"^[\t\r]|^[ \n]*[-+=@]"
 _SHORT_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -62,6 +62,7 @@ def write_table(
         else:
             packed = Path(path).suffix.lower() == ".gz"
             with draft.open("wb") as file, gzip.GzipFile("", "wb", 4, file, 0) if packed else file as stream:
+                frames = _sent_to_disk(frames, file)
                 if form == "jsonl":
                     stream.writelines(frame.write_ndjson().encode() for frame in frames)
                 else:
@@ -73,6 +74,16 @@ def write_table(
                         numeric=numeric,
                         header=header,
                     )
+
+
+def _sent_to_disk(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
+    """Start the disk on each frame once it is written, so that little is left to wait for at the end."""
+    start = 0
+    for frame in frames:
+        yield frame
+        if hasattr(os, "posix_fadvise") and file.seekable():
+            os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+            start = file.tell()
 
 
 def write_csv(
@@ -145,8 +156,10 @@ def _flat(column: pl.Series) -> pl.Series:
 
 
 def _defused(column: pl.Series) -> pl.Series:
-    if column.dtype != pl.String or not len(rows := column.str.contains(_FORMULA).arg_true()):
+    # Every sign that starts a formula sorts before the letters, so most columns need no search.
+    if column.dtype != pl.String or str(column.min()) >= "A":
         return column
+    rows = column.str.contains(_FORMULA).arg_true()
     text = column.gather(rows)
     risky = parse_numbers(text, ".").is_null() & ~text.str.strip_chars().is_in(["-", "--", "+"])
     rows, text = rows.filter(risky), text.filter(risky)
