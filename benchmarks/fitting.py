@@ -37,7 +37,7 @@ def simulated(rows, features, classes):
 def measure(covariance, x, y, form):
     table = pl.DataFrame(x) if form == "Polars" else x
     ours, peer = partial(mr.fit, table, y, covariance=covariance), PEERS[covariance]()
-    seconds = best_time(ours, repeat=15)
+    seconds = best_time(ours, repeat=25)
     peer_seconds = best_time(lambda: peer.fit(table, y), warm=1, repeat=3)
     difference = np.abs(ours().posterior(table[:1000]) - peer.predict_proba(table[:1000])).max()
     assert difference < 1e-9, f"the answers differ by {difference}"

@@ -65,7 +65,7 @@ def _accumulate(
         if count[group] == 0 and len(queue):
             for j in range(d):
                 origin[group, j] = cells[queue[0] * steps[0] + j * steps[1]]
-        _centre(cells, steps, queue, origin[group], z)
+        _centre(cells, steps, queue, origin[group], z, ahead)
         count[group] += _add_sums(z, queue, weights, d, sums[group])
         _add_products(z, len(queue), d, products[group], ahead, 8 * steps[0] // tiles + 1)
         ahead += 8 * steps[0] * len(queue)
@@ -86,7 +86,7 @@ def _next_queue(codes: Ints, row: int, queues: Ints, lengths: Ints) -> tuple[int
 
 
 @stage
-def _centre(cells: Floats, steps: tuple[int, int], rows: Ints, origin: Floats, z: Floats) -> None:
+def _centre(cells: Floats, steps: tuple[int, int], rows: Ints, origin: Floats, z: Floats, ahead: int) -> None:
     """Put these rows, less the origin, at the top of z."""
     d = len(origin)
     if steps[1] == 1 and d >= LANES:
@@ -98,6 +98,9 @@ def _centre(cells: Floats, steps: tuple[int, int], rows: Ints, origin: Floats, z
         return
     for j in range(d):
         start, middle = j * steps[1], origin[j]
+        if steps[0] == 1:  # Stored column by column, so each is fetched ahead by itself.
+            for line in range(0, 8 * _QUEUE, 64):
+                prefetch(ahead + 8 * start + line)
         for slot in range(len(rows)):
             z[np.uintp(slot), np.uintp(j)] = item(cells, start + item(rows, slot) * steps[0]) - middle
 
