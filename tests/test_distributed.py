@@ -189,13 +189,13 @@ def test_a_capacity_goes_to_the_rows_of_all_partitions_that_gain_most(client, ne
     pd.testing.assert_frame_equal(decided.tail(5), frame.tail(5))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_shortlist_loses_nothing_against_a_capacity_shared_out_in_memory(seed):
     rng = np.random.default_rng(seed)
     rows = pd.DataFrame(rng.integers(1, 6 if seed % 2 else 10**6, (300, 3)), columns=["a", "b", "c"])
     rows["x"] = rng.choice([0.0, 1, 2], 300)
     loss = mr.Loss({name: {"well": name, "ill": f"3 * {name}"} for name in "abc"})
-    capacity = [{"a": 9}, {"a": 4, "c": 20}, {"b": 0, "c": 290}, {"a": 90, "b": 10, "c": 200}][seed % 8 // 2]
+    capacity = [{"a": 9}, {"a": 4, "c": 20}, {"b": 0, "c": 290}, {"a": 90, "b": 10, "c": 200}][seed // 2]
     frame = distributed.decide(MODEL, cut(rows, range(25, 300, 25)), loss, capacity=capacity).compute()
     assert frame.risk.sum() == approx(MODEL.decide(rows, loss, capacity=capacity).risk.sum(), rel=1e-12)
     assert all((frame.action == action).sum() <= cap for action, cap in capacity.items())

@@ -127,6 +127,14 @@ def test_options_hold_for_all_the_rows_together(run_cli, on_cluster, options):
     assert_same_table(pl.read_csv("out.csv", infer_schema_length=None), expected)
 
 
+def test_someone_else_s_probabilities_are_moved_to_priors_that_all_the_parts_suggest(run_cli, on_cluster):
+    Path("scores.csv").write_text("p_ill,p_well\n" + "0.9,0.1\n" * 180 + "0.1,0.9\n" * 820)
+    priors = "--priors", "estimate", "--trained-priors", "ill=0.5,well=0.5"
+    run_cli("decide", "scores.csv", *priors, "--prefix", "new_", "-o", "out.csv", *on_cluster)
+    # The share of high scores, 0.18, gives the prior 0.1, under which 0.9 falls to an even chance.
+    assert pl.read_csv("out.csv")["new_p_ill"][0] == approx(0.5, abs=1e-7)
+
+
 def test_a_network_decides_and_the_first_impossible_row_is_named(run_cli, on_cluster):
     test = mr.Node(["low", "high", "never"], [[0.9, 0.1, 0], [0.2, 0.8, 0]], ["ill"])
     mr.save(mr.Network({"ill": mr.Node(["no", "yes"], [0.8, 0.2]), "test": test}), "net.json")

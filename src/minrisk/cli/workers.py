@@ -54,7 +54,7 @@ class Workers:
         pieces = [(tallies[at], piece) for at, table in enumerate(tables) for piece in table.pieces]
         found = self._results([work(sealed(_Shared(piece))) for _, piece in pieces], "Surveying")
         for (of_file, _), of_piece in zip(pieces, found, strict=True):
-            of_file.update({name: _joined(of_file[name], of_piece[name]) for name in names})
+            of_file.update({name: _merged_in_order(of_file[name], of_piece[name]) for name in names})
         return tallies
 
     def fit(self, plan: Training) -> Model:
@@ -134,7 +134,7 @@ def _tallied(names: Sequence[str], conventions: Conventions, piece: Piece) -> di
     return tallies
 
 
-def _joined(first: Tally, later: Tally) -> Tally:
+def _merged_in_order(first: Tally, later: Tally) -> Tally:
     """The tallies of two pieces of a file, within the limits that one tally of both would keep."""
     if first.measured:
         return first
