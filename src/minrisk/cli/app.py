@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output()
         return _SIGNALLED + _SIGPIPE
     except OSError as error:
-        _tell(f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        _tell(f"Cannot go on with {error.filename or 'the input or output'}: {error.strerror or error}.")
         _discard_output()
         return _REFUSED
     except KeyboardInterrupt:

@@ -81,6 +81,7 @@ def test_a_class_that_is_called_as_a_footer_is_kept(read):
         (TABLE + "f9,9.5\n" + BODY, "line 10 has 2 fields, but the table has 3"),
         (TABLE + "f9,9,5,cod\n" + BODY, "line 10 has 4 fields, but the table has 3"),
         (TABLE + "f9,9\nf10,9,5,cod\n" + BODY, "line 10 has 2 fields"),
+        ("n,x,y\n#1,1,a\n#2,2\n#3,3,b\n", "line 3 has 2 fields"),
         (TABLE + "f9", "line 10 has 1 field,"),
         ('a,b\n"x\ny",1\nz\nw,2\n', "line 4 has 1 field,"),
         ("id,x,kind\n1,4,5,cod\n2,6,25,eel\n", "line 2 has 4 fields, .* decimal comma"),
@@ -94,6 +95,12 @@ def test_a_class_that_is_called_as_a_footer_is_kept(read):
 def test_a_broken_table_is_an_error_with_its_line(read, text, message):
     with pytest.raises(mr.InputError, match=message):
         read(text)
+
+
+def test_an_endless_row_is_refused(read, small_pieces, monkeypatch):
+    monkeypatch.setattr("minrisk.formats.tables.delimited.MAX_ROW_BYTES", 1 << 20)
+    with pytest.raises(mr.TooLargeError, match="row of more than 1 MB"):
+        read("a,b\n1," + "x" * (3 << 20))
 
 
 def test_too_many_columns_are_refused(read):

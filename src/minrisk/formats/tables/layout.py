@@ -13,7 +13,7 @@ from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric
 from minrisk.labels import fold
 
 SAMPLE_ROWS = 200  # Looked at, at each end of a file.
-_COMMENTS = ("#", ";;", "//", "```")
+_COMMENT = re.compile(r"#(?!\d|N/A)|;;|//|```")
 _UNIT = re.compile(r"[(\[].*[)\]]|\w{1,4}/\w{1,4}|[kcmµ]?[mgls]|[%$€£]|°[CF]|units?|years?|days?")
 
 
@@ -33,8 +33,7 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        joined = "".join(self.cells[:1])
-        return joined.startswith(_COMMENTS) and not joined.startswith("#N/A")
+        return bool(self.cells and _COMMENT.match(self.cells[0]))
 
 
 @dataclass(frozen=True)
