@@ -59,6 +59,16 @@ def test_many_classes_and_long_names_fit_a_phone_and_can_be_edited(read):
     assert reader.shares()[-1] == pytest.approx(1)
 
 
+def test_the_editor_is_printed_only_once_it_is_edited(read, fish, no_pictures):
+    reader = read(*fish)
+    reader.page.emulate_media(media="print")
+    assert "Try other numbers" not in reader.text()
+    reader.page.emulate_media(media="screen")
+    reader.cost_field("reject", "salmon").fill("0.2")
+    reader.page.emulate_media(media="print")
+    assert "Try other numbers" in reader.text()
+
+
 def test_the_same_input_gives_the_same_file(tmp_path, examples):
     network = mr.load(examples / "networks/fish.toml")
     for name in "ab":

@@ -35,7 +35,7 @@ class Headline(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """A figure, `points` across. A `wide` one scrolls where it would otherwise shrink past reading."""
+    """A figure, `points` across. A `wide` one has a line to itself, and can be enlarged."""
 
     title: str
     caption: str

@@ -56,7 +56,7 @@ def cost_in_words(problem: Problem, result: Evaluation | Risk | None) -> Iterato
             [str(action), Share(share), Share(part) if errors else float(part)]
             for action, share, part in zip(problem.loss.actions, costs.shares, costs.parts, strict=True)
         ]
-        header = ["Action", "Share of cases", "Part of the errors" if errors else "Part of the cost"]
+        header = ["Action", "Share of cases", "Part of the error rate" if errors else "Part of the cost"]
         yield Table("Where the cases go", header, rows)
 
 
@@ -67,13 +67,12 @@ def _cost(problem: Problem, value: float) -> str:
 def _measured(problem: Problem, result: Evaluation) -> Costs:
     assert problem.labelled is not None
     low, high = (_cost(problem, end) for end in result.interval)
+    shares = np.bincount(result.decisions.action_index, problem.labelled.weights, len(result.actions))
     return Costs(
         result.cost,
         f"measured; 95% interval {low} to {high}",
         problem.labelled.constant_costs(),
-        np.bincount(result.decisions.action_index, problem.labelled.weights, len(result.actions)).astype(
-            float
-        ),
+        shares.astype(np.float64),
         result.costs.sum(axis=1),
     )
 
@@ -119,7 +118,8 @@ def _headlines(problem: Problem, costs: Costs) -> Iterator[Headline]:
     if math.isfinite(saving := baseline - costs.value) and (baseline or saving):
         title = "The rule saves" if saving >= -1e-12 * abs(baseline) else "The rule loses"
         if baseline > 0 and costs.value >= 0:
-            of = "of those errors" if problem.counts_errors else f"or {amount(abs(saving))} per case"
+            errors = problem.counts_errors and saving >= 0
+            of = "of those errors" if errors else f"or {amount(abs(saving))} per case"
             yield Headline(title, f"{amount(round(100 * abs(saving) / baseline, 1), 3)}%", of)
         else:
             yield Headline(title, amount(abs(saving)), "per case; a negative cost is a gain")
@@ -143,7 +143,7 @@ def _measuring(problem: Problem, result: Evaluation) -> Iterator[Block]:
         if problem.model.summary.rows == count:
             yield Note(
                 f"The model was fitted to {counted(count, 'case')} too. If these are the same, "
-                "they flatter it, and new cases will cost more.",
+                "they flatter it, and new cases are likely to cost more.",
                 caution=True,
             )
         else:
@@ -156,6 +156,6 @@ def _trusting(problem: Problem) -> Iterator[Block]:
         f"This is what to expect if the model is right{observed}. It was not checked against real outcomes."
     )
     if isinstance(problem.model, Model) and problem.model.summary is not None:
-        yield Note(f"{text} A fitted model usually expects too little.", caution=True)
+        yield Note(f"{text} A fitted model usually underestimates its cost.", caution=True)
     else:
         yield text

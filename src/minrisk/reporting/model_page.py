@@ -72,11 +72,8 @@ def _network(model: NetworkModel, evidence: Mapping[Any, Any]) -> list[Block]:
 def _title(problem: Problem) -> str:
     model = problem.model
     if isinstance(model, NetworkModel):
-        return (
-            f"{model.network.title}: {model.variable}"
-            if model.network.title
-            else f"Deciding on {model.variable}"
-        )
+        lead = f"{model.network.title}:" if model.network.title else "Deciding on"
+        return f"{lead} {model.variable}"
     if isinstance(model, Model) and model.summary is not None and model.summary.target:
         return f"Deciding on {model.summary.target}"
     return f"Deciding between {series(map(str, model.classes), most=3)}"
@@ -98,17 +95,21 @@ def _basis(problem: Problem) -> Iterator[Block]:
     if problem.counts_errors:
         yield "Every error costs 1, and a right answer costs nothing."
     elif len(loss.classes) <= _MOST_CLASSES and len(loss.actions) <= _MOST_ACTIONS:
-        rows = [
-            [str(action), *map(_cell, row)] for action, row in zip(loss.actions, loss._cells, strict=True)
-        ]
+        cells = [list(map(_in_words, row)) for row in loss._cells] if problem.varying else loss._cells
+        rows = [[str(action), *row] for action, row in zip(loss.actions, cells, strict=True)]
         yield Table("What each action costs in each class", ["Action", *map(str, loss.classes)], rows)
+    else:
+        yield "The costs are too many to list here."
     if len(model.classes) <= _MOST_CLASSES:
         yield Table("How common each class is", (), [[str(c), Share(p)] for c, p in model.priors.items()])
-    if not isinstance(model, Model):
-        return
-    if problem.features:
-        yield f"The model looks at {series(map(feature_text, problem.features), most=_MOST_NAMES)}."
-    yield from _averages(model, problem.features)
+    if isinstance(model, Model):
+        yield from _assumptions(model, problem.features)
+
+
+def _assumptions(model: Model, features: Sequence[Name]) -> Iterator[Block]:
+    if features:
+        yield f"The model looks at {series(map(feature_text, features), most=_MOST_NAMES)}."
+    yield from _averages(model)
     if (summary := model.summary) is not None:
         if any(use.role == "number" for use in summary.columns):
             clusters = f", in up to {summary.components} clusters a class" * (summary.components > 1)
@@ -123,9 +124,9 @@ def _basis(problem: Problem) -> Iterator[Block]:
         yield "Its probabilities were calibrated: corrected on cases that were held out of the fit."
 
 
-def _averages(model: Model, features: Sequence[Name]) -> Iterator[Block]:
+def _averages(model: Model) -> Iterator[Block]:
     """Each class's mean and standard deviation of the features that are Gaussian, if they are few."""
-    numbers = [name for name in features if name in continuous(model)]
+    numbers = continuous(model)
     if 0 < len(numbers) <= _MOST_AVERAGES and len(model.classes) <= _MOST_CLASSES:
         classes = normals(model.marginal(numbers)) or []
         columns = [map(_average, each.mean, np.sqrt(each.covariance.diagonal())) for each in classes]
@@ -137,8 +138,8 @@ def _averages(model: Model, features: Sequence[Name]) -> Iterator[Block]:
 
 
 def _average(mean: float, deviation: float) -> str:
-    return f"{amount(mean, digits_for(mean, deviation))} ± {amount(deviation, 3)}"
+    return f"{amount(mean, digits_for(mean, deviation))} ±\N{NO-BREAK SPACE}{amount(deviation, 3)}"
 
 
-def _cell(cell: object) -> object:
-    return cell if isinstance(cell, float) else cell.text if isinstance(cell, Formula) else "by case"
+def _in_words(cell: object) -> str:
+    return amount(cell) if isinstance(cell, float) else cell.text if isinstance(cell, Formula) else "by case"

@@ -65,8 +65,9 @@ def spelled(network: Network, evidence: Mapping[Name, Label]) -> dict[Name, Labe
 
 def _findings(network: Network, known: Mapping[Name, Label], marginals: Marginals) -> Iterator[Block]:
     yield f"It was found that {findings(known)}."
-    probability = chance(network.probability(known))
-    yield Headlines([Headline("Chance of these findings", probability, "before they were made")])
+    probability = network.probability(known)
+    words = chance(probability) if probability else "almost none"  # Too small for a float, but not 0.
+    yield Headlines([Headline("Chance of these findings", words, "before they were made")])
     before = network.marginals()
     rises = []
     for name, after in marginals.items():

@@ -28,7 +28,7 @@ def rule_in_words(problem: Problem) -> Iterator[Block]:
     if problem.varying:
         yield Note(
             "The costs differ from case to case, and each case is decided on its own. The words above "
-            "and the figures below are for a typical case, with each such cost at its median."
+            "and the model's curves and regions are for a typical case, with each such cost at its median."
         )
 
 
