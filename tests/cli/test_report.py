@@ -11,8 +11,8 @@ from tests.reporting.browsing import text_of
 def say(run_cli, monkeypatch):
     monkeypatch.setattr("minrisk.reporting.model_page.gallery", lambda *_: ())
 
-    def report(*arguments):
-        assert run_cli("report", *arguments, "-o", "page.html").out == ""
+    def report(*arguments, stdin=None):
+        assert run_cli("report", *arguments, "-o", "page.html", stdin=stdin).out == ""
         return text_of(Path("page.html"))
 
     return report
@@ -46,8 +46,8 @@ def test_a_networks_target_is_its_column_of_classes_if_the_data_has_one(say, exa
     text = say(*arguments, "--data", folder / "clinic_cases.csv", *case)
     assert f"Cost per case {amount(cost)} measured" in text
     assert "the best thing to measure is swab" in text
-    cases.drop("disease").write_csv("new.csv")
-    assert "expected for 24 cases" in say(*arguments, "--data", "new.csv")
+    unlabelled = cases.drop("disease").write_csv().encode()
+    assert "expected for 24 cases" in say(*arguments, "--data", "-", stdin=unlabelled)
 
 
 def test_a_diagram_takes_findings(say, examples):

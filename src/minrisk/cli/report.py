@@ -6,16 +6,12 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from minrisk.cli.findings import assignments, each_once
-from minrisk.cli.inputs import as_model, check_output, load_loss, model_frame, opened
+from minrisk.cli.inputs import as_model, check_output, load_loss, model_frame
 from minrisk.cli.options import AS_FOUND, Reading, numbers_by_name
 from minrisk.cli.output import tell
-from minrisk.decision.loss import Loss
 from minrisk.errors import InputError
 from minrisk.formats.files import load_with_loss
-from minrisk.labels import match_names
-from minrisk.models.base import BaseModel
 from minrisk.networks.influence import InfluenceDiagram
-from minrisk.networks.model import NetworkModel
 from minrisk.networks.network import Network
 
 _Several = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
@@ -49,7 +45,7 @@ def report(
     loss
         A file with the loss. By default the model file's own, or else zero-one.
     data
-        Rows to find the cost on: files, a folder or a glob.
+        Rows to find the cost on: files, a folder, a glob, or - for standard input.
     target
         The data's column of true classes. For a network, the variable to decide about.
     priors
@@ -75,28 +71,19 @@ def report(
     elif isinstance(subject, InfluenceDiagram):
         raise InputError(f"{model} is an influence diagram. It takes only --given and --title.")
     else:
+        # A network's variable names its own column, which the data need not have.
         column = None if isinstance(subject, Network) else target
         subject = as_model(subject, str(model), target)
         costs = costs if loss is None else load_loss(loss, subject.classes, reading)
-        options["rows"], options["target"] = _rows(subject, costs, data, column, reading)
+        extra = costs.columns if costs else ()
+        if data:
+            options["rows"], column = model_frame(subject, data, reading, target=column, extra=extra)
+        options["target"] = column
         options["priors"] = numbers_by_name(priors, "--priors") or None
-        options["evidence"] = _evidence(given, [*subject.features, *(costs.columns if costs else ())])
+        options["evidence"] = _evidence(given, [*subject.features, *extra])
         write_report(subject, output, costs, prices=read_prices(prices) if prices else None, **options)
     tell(f"Wrote {output}")
 
 
 def _evidence(given: tuple[str, ...], names: Any) -> dict[Any, str]:
     return each_once(assignments(given, dict.fromkeys(names), "--given"))
-
-
-def _rows(
-    model: BaseModel, loss: Loss | None, data: tuple[str, ...], target: str | None, reading: Reading
-) -> tuple[Any, str | None]:
-    """The data and its column of classes, which for a network is its variable's, if there is one."""
-    if not data:
-        return None, target
-    if isinstance(model, NetworkModel) and target is None:
-        with opened(data, reading, model.features) as tables:
-            found = match_names([model.variable], tables[0].names)
-        target = str(found[model.variable]) if found else None
-    return model_frame(model, data, reading, target=target, extra=loss.columns if loss else ())
