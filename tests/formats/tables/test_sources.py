@@ -64,6 +64,7 @@ def test_an_accent_far_down_decides_the_encoding(read, monkeypatch):
         (b"PK\x03\x04 cut short", {}, "not a workbook that can be read"),
         (bytes(range(32)) * 9, {}, "not a table"),
         (b'{"a": 1}\n\n{"a": 2\n', {}, "line 3 is not JSON"),
+        (b'{"a": 1, "": 2}\n', {}, "an empty key"),
         (b'{"a": 1}\n[1]\n', {}, "line 2 is not a JSON object"),
         (b'{"a": ' + b"[" * 100_000, {}, "line 1 is not JSON"),
     ],

@@ -98,6 +98,8 @@ def open_json(path: Path, scratch: Path, source: str) -> TableFile:
         pl.DataFrame([*columns, pl.Series("line", [line for line, _ in batch])]).write_ipc(spools[-1])
     if not titles:
         raise InputError(f"{source} holds no records. It needs one JSON object for each case.")
+    if "" in names:
+        raise InputError(f"{source} has an empty key. Give every column a name.")
     pieces = tuple(JsonPiece(spool, source, unit, tuple(titles)) for spool in spools)
     return TableFile(source, tuple(titles), pieces, pointed=frozenset(pointed))
 
