@@ -12,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 from matplotlib import font_manager
+from matplotlib.figure import Figure
 from PIL import Image
 
 import minrisk as mr
@@ -57,6 +58,13 @@ def test_names_show_as_typed_and_nothing_is_cut_off(name):
     drawn = figure.get_tightbbox()
     assert (drawn.min > -0.01).all()
     assert (drawn.max < figure.get_size_inches() + 0.01).all()
+
+
+@pytest.mark.parametrize("name", ["densities", "regions", "reasons", "outcomes"])
+def test_without_a_layout_engine_the_axes_make_way(name):
+    figure = getattr(plot, name)(arguments(name), ax=Figure().add_subplot()).figure
+    figure.draw_without_rendering()
+    assert (figure.get_tightbbox().min > 0).all()
 
 
 @pytest.mark.parametrize("name", plot.__all__)

@@ -65,7 +65,7 @@ def test_a_calibrated_model_is_cut_where_it_changes_its_action(ax):
 def test_the_most_telling_feature_is_drawn_and_the_rest_is_said_to_be_unobserved(ax):
     densities = {"a": mr.Gaussian([0, 0], sd=[100, 1]), "b": mr.Gaussian([50, 3], sd=[100, 1])}
     plot.densities(mr.Model(densities, features=["loud", "quiet"]), ax=ax)
-    assert (ax.get_xlabel(), ax.get_title("left")) == ("quiet", "With loud not observed")
+    assert (ax.get_xlabel(), ax.get_title("left")) == ("quiet", "With “loud” not observed")
     assert cuts(ax) == pytest.approx([1.5])
 
 

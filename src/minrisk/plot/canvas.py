@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.ticker import FuncFormatter, NullFormatter
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import Bbox, ScaledTranslation
 
 from minrisk.arrays import Floats
 from minrisk.errors import InputError
@@ -62,9 +62,23 @@ def panel(ax: Axes) -> Floats:
 
 def room(ax: Axes) -> Floats:
     """About how wide and high the axes will be once the figure is laid out, in points."""
+    return np.asarray(np.maximum(panel(ax) - _MARGINS - [_overhang(ax), 0], 40.0))
+
+
+def _overhang(ax: Axes) -> float:
+    """How much more than usual the labels on the left take."""
     ticks = max((width_of(tick.get_text(), SMALL) for tick in ax.get_yticklabels()), default=0)
-    wide = max(ticks - 28, 0) + height_of(ax.get_ylabel()) - height_of("") if ax.axison else 0
-    return np.asarray(np.maximum(panel(ax) - _MARGINS - [wide, 0], 40.0))
+    return max(ticks - 28, 0) + height_of(ax.get_ylabel()) - height_of("") if ax.axison else 0
+
+
+def _make_way(ax: Axes, below: float) -> None:
+    """Where no layout engine will, shrink the axes for their labels, and by `below` points."""
+    spec, figure = ax.get_subplotspec(), ax.figure
+    if spec is not None and isinstance(figure, Figure) and figure.get_layout_engine() is None:
+        cell = spec.get_position(figure)
+        taken = np.array([_overhang(ax), below]) / POINTS / figure.get_size_inches()
+        ax.set_position(Bbox(np.array([cell.p0 + np.minimum(taken, np.array(cell.size) / 2), cell.p1])))
+        ax.set_in_layout(True)
 
 
 def resize(ax: Axes, *, width: float | None = None, height: float | None = None) -> None:
@@ -74,12 +88,14 @@ def resize(ax: Axes, *, width: float | None = None, height: float | None = None)
         ax.figure.set_size_inches((width or old[0]) / POINTS, (height or old[1]) / POINTS)
 
 
-def name_axes(ax: Axes, x: object, y: object) -> None:
+def name_axes(ax: Axes, x: object, y: object, *, drop: float = 0.0) -> None:
+    """`drop` allows for tall tick labels, in points."""
     up = wrapped(y, room(ax)[1] - 15)
     ax.set_ylabel(up, **typed(up))
     across = wrapped(x, room(ax)[0])
     ax.set_xlabel(across, **typed(across))
     resize(ax, height=panel(ax)[1] + height_of(across) - height_of(""))
+    _make_way(ax, height_of(across) - height_of("") + drop)
 
 
 def name_ticks(axis: Axis, labels: Sequence[str], size: float = SMALL, **style: Any) -> None:
@@ -180,7 +196,9 @@ def legend(ax: Axes, entries: Sequence[Entry], *, drop: float = 0.0) -> None:
     for shown, text in zip(box.get_texts(), texts, strict=True):
         shown.set(text=text, **typed(text, SMALL))
     heights = np.array([height_of(text, SMALL) + 1.5 for text in texts])
-    resize(ax, height=panel(ax)[1] + drop + max(part.sum() for part in np.array_split(heights, columns)))
+    height = drop + max(part.sum() for part in np.array_split(heights, columns))
+    resize(ax, height=panel(ax)[1] + height)
+    _make_way(ax, height + height_of(ax.get_xlabel()))
 
 
 def checked_limits(limits: Any, shape: tuple[int, ...]) -> Floats:

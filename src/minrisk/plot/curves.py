@@ -37,7 +37,7 @@ def risk_curve(
         (canvas.spot(ax, prior, risk, "current"), f"now: {number(risk)} at {number(prior)}"),
     ]
     if np.isfinite(worst):
-        name = "greatest" if isinstance(model, BaseModel) and len(model.classes) > 2 else "minimax"
+        name = "minimax" if isinstance(model, BaseModel) and len(model.classes) == 2 else "greatest"
         ax.axhline(worst, color=MUTED, lw=0.8, linestyle=":")
         peak = canvas.spot(ax, worst_prior, worst, "peak", NEUTRAL, "D")
         entries.append((peak, f"{name}: {number(worst)} at {number(worst_prior)}"))
@@ -101,7 +101,7 @@ def chernoff(model: BaseModel | ErrorBounds, *, ax: Axes | None = None) -> Axes:
     ax.plot(bounds.exponents, bounds.curve, color=NEUTRAL, lw=2.2, gid="bound")
     tightest = canvas.spot(ax, bounds.s, bounds.chernoff, "chernoff")
     halfway = canvas.spot(ax, 0.5, bounds.bhattacharyya, "bhattacharyya", MUTED, "D")
-    if 0 < bounds.chernoff < bounds.curve.max() / 50:
+    if bounds.chernoff < bounds.curve.max() / 50:
         canvas.log_scale(ax)
     else:
         ax.set_ylim(bottom=0)
@@ -109,11 +109,16 @@ def chernoff(model: BaseModel | ErrorBounds, *, ax: Axes | None = None) -> Axes:
     canvas.name_axes(ax, f"s, the exponent of {next(iter(bounds.pairs))[0]}", "bound on the error")
     _say_if_simulated(ax, bounds.method, bounds.uncertainty)
     entries = [
-        (tightest, f"Chernoff: {number(bounds.chernoff)} at s = {number(bounds.s)}"),
-        (halfway, f"Bhattacharyya: {number(bounds.bhattacharyya)}"),
+        (tightest, f"Chernoff: {_small(bounds.log_chernoff)} at s = {number(bounds.s)}"),
+        (halfway, f"Bhattacharyya: {_small(bounds.log_bhattacharyya)}"),
     ]
     canvas.legend(ax, entries)
     return ax
+
+
+def _small(logarithm: float) -> str:
+    """A number that may be too small for a float."""
+    return f"exp({number(logarithm)})" if -np.inf < logarithm < -700 else number(np.exp(logarithm))
 
 
 def _say_if_simulated(ax: Axes, method: str, uncertainty: float) -> None:

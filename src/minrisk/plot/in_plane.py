@@ -98,7 +98,7 @@ def hyperplane(
     found = boundary(plane.model, sides[0], sides[1], loss)
     if found.point is None:
         raise InputError(
-            f"The boundary between {listing(sides)} is no plane: its kind is {found.kind!r}. "
+            f"The boundary between {sides[0]!r} and {sides[1]!r} is no plane: its kind is {found.kind!r}. "
             "Draw it with plot.regions, or give the classes one covariance."
         )
     ends = _around(extent(plane.model, 3.2), found.point[None], reach=np.inf)

@@ -54,6 +54,8 @@ def draw_classes(ax: Axes, classes: Sequence[Blend], radii: Sequence[float], *, 
 
 def _principal_axes(ax: Axes, normal: Normal, radius: float, colour: str) -> None:
     variances, directions = np.linalg.eigh(normal.covariance)
+    if np.isclose(*variances / variances.max()):
+        return  # A circle has none.
     for half in (radius * np.sqrt(variances) * directions).T:
         ax.plot(*np.c_[normal.mean - half, normal.mean + half], color=colour, lw=0.9, zorder=4, gid="axis")
 

@@ -96,7 +96,7 @@ def _name_cells(
     heading = canvas.name_columns(ax, classes, pitch, SMALL - (pitch < 20))
     step = max(least[1], *(height_of(name, SMALL) for name in names))
     canvas.resize(ax, width=margin + pitch * len(classes), height=step * len(actions) + heading + 65)
-    canvas.name_axes(ax, "true class", "action")
+    canvas.name_axes(ax, "true class", "action", drop=heading - SMALL)
 
 
 def _precision(model: BaseModel, loss: Loss | None) -> float:

@@ -156,3 +156,5 @@ def _dress(space: Any, labels: Sequence[str]) -> None:
         axis.labelpad = height_of(text, SMALL) / 2
         axis.set_major_locator(MaxNLocator(4))
         axis.pane.set(facecolor="white", edgecolor=FAINT, alpha=1)
+    space.tick_params(axis="z", pad=4)
+    space.zaxis.labelpad += 3

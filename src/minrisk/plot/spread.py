@@ -56,7 +56,7 @@ def bayes_rule(model: BaseModel, matrix: Floats) -> BayesRule:
 
 def unseen(model: BaseModel, shown: Sequence[Name]) -> str:
     """Small print about the features that a figure integrates out."""
-    others = [feature_text(name) for name in modelled(model) if name not in shown]
+    others = [f"“{feature_text(name)}”" for name in modelled(model) if name not in shown]
     named = " and ".join(others) if len(others) < 3 else f"the other {len(others)} features"
     return f"With {named} not observed" if others else ""
 
