@@ -83,7 +83,20 @@ def test_noisy_or_keeps_tiny_probabilities():
     assert_allclose(node.table[:, 0], [1e-30 + 1e-40, 1e-40], rtol=1e-14)
 
 
+def test_one_strength_is_not_given_to_a_parents_absence():
+    def fever(strength):
+        flu = mr.Node(["no", "yes"], [0.9, 0.1])
+        return mr.Network({"flu": flu, "fever": mr.Node.noisy_or(YES_NO, {"flu": strength})})
+
+    with pytest.raises(mr.InputError, match=r"'flu' of 'fever' would go to its first state, 'no'.*\[0, p\]"):
+        fever(0.8)
+    assert fever([0, 0.8]).query("fever", {"flu": "yes"})["yes"] == pytest.approx(0.8)
+    assert mr.Node.noisy_or(YES_NO, {"flu": 0.5}) == mr.Node(YES_NO, [[0.5, 0.5], [0, 1]], "flu")
+
+
 def test_faulty_noisy_parameters_are_refused():
+    with pytest.raises(mr.InputError, match="not as a list"):
+        mr.Node.noisy_or(YES_NO, [0.8])
     with pytest.raises(mr.InputError, match="present and then absent"):
         mr.Node.noisy_or(["no", "yes"], {"flu": 0.8})
     with pytest.raises(mr.InputError, match=r"'flu' holds 1\.5"):

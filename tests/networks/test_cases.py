@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minrisk as mr
-from tests.networks.shapes import findings_on, naive_bayes, pairwise_effects
+from tests.networks.shapes import chain, findings_on, naive_bayes, pairwise_effects
 
 COLUMNS = {"lightness": ["light", None, "dark"], "locale": ["south", None, None]}
 SALMON = [0.114 / 0.156, 0.445, 0.089 / 0.3665]
@@ -155,3 +155,36 @@ def test_a_very_unlikely_class_still_forbids_an_action_under_an_infinite_loss(ro
     net = naive_bayes([(1e-6, 0.5)] * 40)
     loss = mr.Loss({"go": {"a": math.inf, "b": 0}, "stop": {"a": 0, "b": 1}})
     assert list(net.model("class").decide([findings_on(net)] * 2, loss).action) == ["stop", "stop"]
+
+
+def test_numbered_variables_are_found_in_samples_and_in_frames_that_lack_some():
+    net = chain(3, [[0.9, 0.1], [0.2, 0.8]])
+    assert net.sample(1).columns == ["0", "1", "2"]
+    assert net.model(0).sample(1).columns == ["1", "2", "0"]
+    for table in (pd.DataFrame({1: [0, 1]}), [{1: 0}, {1: 1}], pl.DataFrame({"1": [0, 1]})):
+        assert_allclose(net.posteriors(table, 0)[0][:, 0], [9 / 11, 1 / 9])
+
+
+@pytest.mark.parametrize("name", ["*", "^.*$", ""])
+def test_a_variables_name_is_never_a_pattern(name):
+    net = mr.Network({name: mr.Node(["y", "n"], [0.3, 0.7]), "b": mr.Node(["y", "n"], np.eye(2), [name])})
+    table = pl.DataFrame({name: ["y", None, None], "b": [None, "n", None]})
+    assert_allclose(net.posteriors(table)["b"][:, 0], [1, 0, 0.3])
+
+
+def test_a_class_rarer_than_floats_can_say_is_still_decided():
+    step = [[1e-200, 1 - 1e-200], [0, 1]]
+    net = mr.Network({**chain(3, step).nodes, "sign": mr.Node([0, 1], np.eye(2), [2])})
+    model = net.model(2)
+    assert list(model.decide({"sign": [0, 1]}).action) == [0, 1]
+    assert_allclose(model.log_evidence({"sign": 0}), [math.log(0.5) + 2 * math.log(1e-200)])
+
+
+def test_a_saved_model_keeps_its_memory_limit(tmp_path):
+    net = pairwise_effects(12)
+    findings = {name: "no" for name in net.nodes if name.startswith("e")}
+    for name, limit in (("tight.json", 1000), ("loose.json", math.inf)):
+        mr.save(net.model("c0", max_memory=limit), tmp_path / name)
+    with pytest.raises(mr.TooLargeError, match="max_memory is 1 kB"):
+        mr.load(tmp_path / "tight.json").decide(findings)
+    assert_allclose(mr.load(tmp_path / "loose.json").posterior(findings)[0, 1], 1 / (1 + 0.98**11))

@@ -94,3 +94,14 @@ def test_updated_fills_choose_as_fills_counted_afresh_do(seed):
         for other in (clique := near.pop(variable)):
             near[other] = (near[other] | clique) - {other, variable}
     assert not near
+
+
+def test_variables_with_one_state_do_not_tie_their_parents_together():
+    nodes = {
+        name: mr.Node(["only"], np.ones((2, 2, 1)), node.parents) if node.parents else node
+        for name, node in pairwise_effects(35).nodes.items()
+    }
+    net = mr.Network(nodes)
+    assert net.query("c0", {"e0_1": "only"}) == {"yes": 0.5, "no": 0.5}
+    assert net.marginals({"c1": "no"})["c0"]["yes"] == pytest.approx(0.5)
+    assert net.sample(2)["e0_1"].to_list() == ["only", "only"]

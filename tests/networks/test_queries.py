@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -113,10 +114,15 @@ def test_a_flat_likelihood_changes_nothing_and_none_lingers(engine):
     assert net.query("x") == approx({"yes": 0.8, "no": 0.2})
 
 
+def test_a_series_of_weights_goes_by_its_labels(fish):
+    found = fish.query("fish", likelihoods={"width": pd.Series({"thin": 1, "wide": 0})})
+    assert found["salmon"] == approx(0.445 * 0.7 / (0.445 * 0.7 + 0.555 * 0.4))
+
+
 def test_none_is_not_observed_unless_it_is_spelled_as_a_state():
     net = mr.Network({"x": mr.Node(["None", "NA", "TRUE"], [0.2, 0.3, 0.5])})
-    given = [None, math.nan, "None", "NA", True]
-    assert [net.probability({"x": state}) for state in given] == approx([1, 1, 0.2, 0.3, 0.5])
+    given = [None, math.nan, pd.NA, "None", "NA", True]
+    assert [net.probability({"x": state}) for state in given] == approx([1, 1, 1, 0.2, 0.3, 0.5])
 
 
 @pytest.mark.parametrize(
@@ -141,6 +147,23 @@ def test_threads_can_share_a_network(fish, compiled):
     cases = [{"lightness": lightness} for lightness in ("light", "medium", "dark")] * 30
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(fish.marginals, cases)) == list(map(fish.marginals, cases))
+
+
+def test_a_query_can_reach_for_its_kernels_while_another_thread_is_loading_numba():
+    program = """
+import importlib, sys, time
+from concurrent.futures import ThreadPoolExecutor
+from minrisk.networks.schedule import SINGLE_CASES
+from tests.networks.shapes import chain
+SINGLE_CASES.patience, net = -1, chain(2, [[1, 0], [0, 1]])
+loading = ThreadPoolExecutor().submit(importlib.import_module, "numba")
+while "numba" not in sys.modules:
+    time.sleep(0.001)
+print(net.query(0, {1: 1}), loading.exception())
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert output == "{0: 0.0, 1: 1.0} None\n"
 
 
 def test_a_small_job_loads_no_numba_and_ignores_the_hash_seed():

@@ -43,10 +43,11 @@ class TwoSpeed:
 
     @cached_property
     def _kernel(self) -> Callable[..., Any]:
-        from numba.extending import register_jitable
+        # Importing a submodule first would not wait for another thread that is halfway through Numba.
+        from numba import extending
 
         from minrisk.kernels.jit import kernel
 
         for part in self._parts:
-            register_jitable(part)
+            extending.register_jitable(part)
         return kernel(self._function)

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from minrisk.errors import InputError, hint, listing, warn
 from minrisk.labels import Name, match_names
 from minrisk.networks.structure import Findings, Structure
 from minrisk.rows import Rows, as_rows
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ def find_columns(
     """A column for each variable but the ignored one, blank where the table has none, and `extra` columns."""
     names = [name for name in structure.names if name != ignored]
     rows = as_rows(data)
-    if rows.names and not rows.named and not isinstance(data, Mapping | Rows):
+    if not rows.named and _is_positional(data):
         rows = as_rows(data, names)
     found = match_names(list(dict.fromkeys([*structure.names, *extra])), rows.names)
     used = set(found.values())
@@ -63,6 +66,12 @@ def find_columns(
     return Rows(columns, len(rows), single=rows.single)
 
 
+def _is_positional(data: Any) -> bool:
+    """Whether numbered columns are mere positions, and not the names of numbered variables."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return not (isinstance(first, Mapping | Rows) or hasattr(data, "columns"))
+
+
 def _coded_together(structure: Structure, sources: Mapping[Name, Any]) -> dict[Name, Coded]:
     """The Polars columns of text that spell every state exactly, coded in one parallel query.
 
@@ -75,8 +84,10 @@ def _coded_together(structure: Structure, sources: Mapping[Name, Any]) -> dict[N
 
     states = {name: structure.states[structure.variable(name)] for name in series}
     texts = [name for name, column in series.items() if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    frame = pl.DataFrame({str(name): series[name] for name in texts})
-    labelled = frame.cast({str(name): pl.Enum(list(map(str, states[name]))) for name in texts}, strict=False)
+    names = {str(number): name for number, name in enumerate(texts)}  # Polars takes "*" for a pattern.
+    frame = pl.DataFrame({key: series[name] for key, name in names.items()})
+    enums = {key: pl.Enum(list(map(str, states[name]))) for key, name in names.items()}
+    labelled = frame.cast(enums, strict=False)  # type: ignore[arg-type]
     codes = labelled.select(pl.all().to_physical().cast(pl.Int32).fill_null(-1))
     return {
         name: Coded(states[name], coded.to_numpy())
@@ -121,7 +132,9 @@ def coded_cases(structure: Structure, rows: Rows, names: Sequence[Name]) -> Case
     return Cases(tuple(variables), codes[: len(variables)])
 
 
-def labelled_rows(structure: Structure, codes: Ints) -> Rows:
-    """Codes (all variables, rows) as columns of labels."""
-    columns = map(Coded, structure.states, codes)
-    return Rows(dict(zip(structure.names, columns, strict=True)), codes.shape[1])
+def labelled_frame(structure: Structure, codes: Ints, names: Sequence[Name]) -> "pl.DataFrame":
+    """Codes (all variables, rows) as a column of labels for each of the names."""
+    columns = {
+        str(structure.names[v]): Coded(structure.states[v], codes[v]) for v in structure.variables(names)
+    }
+    return Rows(columns, codes.shape[1]).to_frame()

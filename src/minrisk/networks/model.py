@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints, Seed, log
+from minrisk.arrays import Floats, Seed
 from minrisk.display import Table
 from minrisk.errors import InputError, listing
 from minrisk.labels import FrozenMap, Name
 from minrisk.models.base import BaseModel
 from minrisk.networks import queries
-from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
+from minrisk.networks.cases import coded_cases, find_columns, labelled_frame
 from minrisk.networks.routes import choose_route
 from minrisk.networks.sampling import sample_codes
 from minrisk.networks.schedule import Question
@@ -53,14 +53,16 @@ class NetworkModel(BaseModel):
         structure = network._structure
         target = structure.variable(variable)
         priors = queries.joint(structure, structure.nothing, [target], max_memory)
+        # Not the logs of the priors, as a class can be rarer than a float can say and still be possible.
+        question = Question(kept=(target,), in_logs=True)
+        log_priors = queries.ask(structure, structure.nothing, question, max_memory).posteriors[:, 0]
+        log_marginal = log_priors
         if not structure.parents[target] and not priors.all():
             # A root's likelihoods do not depend on its table, so they exist for a class of prior 0 too.
             values = structure.values.copy()
             values[structure.span(structure.n + target)] = 1 / len(priors)
             structure = structure.with_values(values)
-        marginal = queries.ask(
-            structure, structure.nothing, Question(kept=(target,), in_logs=True), max_memory
-        )
+            log_marginal = np.full(len(priors), -np.log(len(priors)))
         vars(self).update(
             network=network,
             variable=structure.names[target],
@@ -69,7 +71,8 @@ class NetworkModel(BaseModel):
             priors=FrozenMap(zip(structure.states[target], priors.tolist(), strict=True)),
             _structure=structure,
             _target=target,
-            _log_marginal=marginal.posteriors[:, 0],
+            _log_priors=log_priors,
+            _log_marginal=log_marginal,
             _max_memory=max_memory,
         )
 
@@ -90,11 +93,11 @@ class NetworkModel(BaseModel):
 
     def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
         """Draw n cases under the model's priors: a Polars frame of the features, then the variable."""
-        codes = np.array(list(self._codes(n, seed).values()))
-        frame: pl.DataFrame = (
-            labelled_rows(self._structure, codes).select([*self.features, self.variable]).to_frame()
+        random = np.random.default_rng(seed)
+        codes = sample_codes(
+            self._structure, self._reweighted(None), sample_size(n), random, self._max_memory
         )
-        return frame
+        return labelled_frame(self._structure, codes, [*self.features, self.variable])
 
     def _read(self, rows: Any, extra: Sequence[Name] = ()) -> Rows:
         return find_columns(self._structure, rows, extra, ignored=self.variable)
@@ -112,16 +115,11 @@ class NetworkModel(BaseModel):
         """The log marginal of each class, but 0 for one that cannot occur, whose likelihood stays 0."""
         return np.where(self._log_marginal > -np.inf, self._log_marginal, 0.0)
 
-    def _findings(self, evidence: Evidence | None) -> dict[Name, int]:
-        """The index of each observed feature's state."""
-        observed = self._structure.findings(evidence).observed
-        return {self._structure.names[v]: code for v, code in observed.items() if v != self._target}
-
     def _reweighted(self, evidence: Evidence | None) -> Findings:
         """The findings, and the likelihood on the variable that turns its marginal into the priors."""
         codes = self._structure.findings(evidence).codes
         codes[self._target] = self._structure.nothing.codes[self._target]
-        log_ratio = log(list(self.priors.values())) - self._log_divisor
+        log_ratio = self._log_priors - self._log_divisor
         if np.allclose(log_ratio[self._log_marginal > -np.inf], 0, atol=1e-13):
             return Findings(codes)
         return Findings(codes, {self._target: np.exp(log_ratio - log_ratio.max())[:, None]})
@@ -130,12 +128,6 @@ class NetworkModel(BaseModel):
         """P(class, variables | evidence), with one axis for the classes and one for each variable."""
         kept = self._structure.variables([self.variable, *variables])
         return queries.joint(self._structure, self._reweighted(evidence), kept, self._max_memory)
-
-    def _codes(self, n: int, seed: Seed, evidence: Evidence | None = None) -> dict[Name, Ints]:
-        """n exact samples of every variable given the evidence, as indices of states."""
-        random = np.random.default_rng(seed)
-        codes = sample_codes(self._structure, self._reweighted(evidence), sample_size(n), random)
-        return dict(zip(self._structure.names, codes, strict=True))
 
     def _tables(self) -> list[Table]:
         rows = [[str(label), prior] for label, prior in self.priors.items()]

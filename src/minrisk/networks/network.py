@@ -14,7 +14,7 @@ from minrisk.display import Displayed, Table
 from minrisk.errors import InputError
 from minrisk.labels import FrozenMap, Label, Name, distinct_labels
 from minrisk.networks import explanations, graph, learning, queries, sampling
-from minrisk.networks.cases import coded_cases, find_columns, labelled_rows
+from minrisk.networks.cases import coded_cases, find_columns, labelled_frame
 from minrisk.networks.explanations import Explanation
 from minrisk.networks.model import NetworkModel
 from minrisk.networks.node import Node, check_states, checked
@@ -212,10 +212,9 @@ class Network(Displayed):
         """Draw n cases: a Polars frame with a column of state labels for each variable."""
         structure = self._structure
         codes = sampling.sample_codes(
-            structure, structure.nothing, sample_size(n), np.random.default_rng(seed)
+            structure, structure.nothing, sample_size(n), np.random.default_rng(seed), MAX_MEMORY
         )
-        frame: pl.DataFrame = labelled_rows(structure, codes).to_frame()
-        return frame
+        return labelled_frame(structure, codes, structure.names)
 
     def fit(
         self,

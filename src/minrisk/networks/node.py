@@ -26,7 +26,8 @@ class WithTable:
     table: Floats
 
     def _rest(self) -> tuple[object, ...]:
-        return type(self), *(value for name, value in sorted(vars(self).items()) if name != "table")
+        fields = sorted(vars(self).items())
+        return type(self), *(value for name, value in fields if name != "table" and name[0] != "_")
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, WithTable):
@@ -63,6 +64,7 @@ class Node(WithTable):
     parents: tuple[Name, ...]
     title: str | None
     position: Position | None
+    _present_first = frozenset[Name]()  # The causes of a noisy-OR whose first state is taken to mean present.
 
     def __init__(
         self,
@@ -113,13 +115,11 @@ class Node(WithTable):
                 f"A noisy-OR node has two states, present and then absent, but these are {listing(states)}. "
                 "List them in that order, in its parents too, or use Node.noisy_max."
             )
-        effects = {}
-        for parent, strength in causes.items():
-            p = as_table(strength)
-            p = p if p.ndim else np.array([p, 0.0])
-            effects[parent] = np.stack([p, 1 - p], axis=-1)
-        p = as_table(leak)
-        return cls.noisy_max(states, effects, leak=[p, 1 - p], title=title, position=position)
+        strengths = _by_cause(causes)
+        effects = {parent: _either(p if p.ndim else np.array([p, 0.0])) for parent, p in strengths.items()}
+        node = cls.noisy_max(states, effects, leak=_either(as_table(leak)), title=title, position=position)
+        vars(node)["_present_first"] = frozenset(parent for parent, p in strengths.items() if not p.ndim)
+        return node
 
     @classmethod
     def noisy_max(
@@ -144,7 +144,9 @@ class Node(WithTable):
         """
         states = as_labels(states, "states")
         absent = np.arange(len(states)) == len(states) - 1
-        effects = [_effect(p, 2, len(states), f"The effect of {parent!r}") for parent, p in causes.items()]
+        effects = [
+            _effect(p, 2, len(states), f"The effect of {parent!r}") for parent, p in _by_cause(causes).items()
+        ]
         background = _effect(absent if leak is None else leak, 1, len(states), "The leak")
         return cls(states, noisy_max_table(effects, background), causes, title=title, position=position)
 
@@ -213,6 +215,12 @@ def checked(name: Name, node: Node, states: Mapping[Name, Sequence[Label]]) -> N
             f"The table of {name!r} has the shape {node.table.shape}, but needs {shape}: "
             f"one axis for each of {listing([*node.parents, name])}, in that order."
         )
+    for parent in node.parents:
+        if parent in node._present_first and is_denial(states[parent][0]):
+            raise InputError(
+                f"One number p for the cause {parent!r} of {name!r} would go to its first state, "
+                f"{states[parent][0]!r}. Give a probability for each of its states, such as [0, p]."
+            )
     if fault := _faulty_row(node.table):
         row, cause = fault
         given = ", ".join(f"{p} = {states[p][i]!r}" for p, i in zip(node.parents, row, strict=True))
@@ -241,6 +249,16 @@ def _faulty_row(table: Floats) -> tuple[tuple[int, ...], str] | None:
         row = np.argwhere(off)[0].tolist()
         return tuple(row), f"sums to {sums[tuple(row)]:g}. Each row must sum to 1, within {SUM_TOLERANCE}."
     return None
+
+
+def _by_cause(causes: Mapping[Name, ArrayLike]) -> dict[Name, Floats]:
+    if not hasattr(causes, "items"):
+        raise InputError(f"Give the causes as {{parent: its effect}}, not as a {type(causes).__name__}.")
+    return {parent: as_table(effect) for parent, effect in causes.items()}
+
+
+def _either(p: Floats) -> Floats:
+    return np.stack([p, 1 - p], axis=-1)
 
 
 def _effect(given: ArrayLike, axes: int, states: int, what: str) -> Floats:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, TooLargeError, listing
 from minrisk.labels import Name
-from minrisk.networks.graph import ancestors
 from minrisk.networks.schedule import HOPELESS, Question, Schedule, schedule
 from minrisk.networks.structure import Findings, Structure
 
@@ -83,7 +82,7 @@ def _separate_passes(
     A variable with no finding below it drops out of every pass but its own, and so do the edges by which
     it ties its parents together.
     """
-    above = ancestors(structure.parents, [*findings.observed, *findings.likelihoods])
+    above = structure.above(findings)
     # The lowest variables are the costliest, so starting with them gives up soonest.
     below = set(variables) - above
     alone = [Question(kept=(variable,)) for variable in structure.upward.tolist() if variable in below]

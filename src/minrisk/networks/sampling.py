@@ -14,7 +14,7 @@ from minrisk.labels import FrozenMap, Label, Name
 from minrisk.networks.elimination import forward
 from minrisk.networks.explanations import choices, conditionals, tracing_schedule
 from minrisk.networks.graph import ancestors
-from minrisk.networks.plan import MAX_MEMORY, check_memory
+from minrisk.networks.plan import check_memory
 from minrisk.networks.queries import check_possible
 from minrisk.networks.structure import Findings, Structure
 
@@ -59,16 +59,18 @@ class Estimate(Displayed):
         return [Table(title, ["variable", "state", "probability", "standard error", "99% from", "to"], rows)]
 
 
-def sample_codes(structure: Structure, findings: Findings, n: int, random: np.random.Generator) -> Ints:
+def sample_codes(
+    structure: Structure, findings: Findings, n: int, random: np.random.Generator, max_memory: float
+) -> Ints:
     """Exact samples (variables, n) given the findings.
 
     The variables above the findings are drawn by going back over an elimination, and the rest downward.
     """
     codes = _blank(structure, findings, n)
-    above = ancestors(structure.parents, [*findings.observed, *findings.likelihoods])
+    above = structure.above(findings)
     if above:
         steps = tracing_schedule(structure, findings, sorted(above))
-        check_memory(steps.memory, MAX_MEMORY, "Give fewer findings.")
+        check_memory(steps.memory, max_memory, "Raise max_memory, or give fewer findings.")
         factors, _ = forward(structure, findings, steps)
         check_possible(structure, findings, factors[steps.last].table[0])
         for variable, product in conditionals(factors, steps, log_sum_exp):
@@ -86,7 +88,7 @@ def estimate(
     structure: Structure, findings: Findings, variables: Sequence[int], n: int, random: np.random.Generator
 ) -> Estimate:
     """Draw the unobserved variables downward, and weigh each sample by the findings' probability in it."""
-    needed = ancestors(structure.parents, [*variables, *findings.observed, *findings.likelihoods])
+    needed = structure.above(findings) | ancestors(structure.parents, variables)
     order = [variable for variable in structure.downward if variable in needed]
     # For each state, the sums of weights and of their squares, in units of exp(top).
     sums = {variable: np.zeros((2, structure.sizes[variable])) for variable in variables}

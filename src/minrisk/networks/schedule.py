@@ -120,7 +120,7 @@ def _relevant(structure: Structure, findings: Findings, question: Question, stag
     asked[n:-1] |= asked[:n] | (stages > 0)
     # A table with zeros could make the findings impossible, however far it lies from what is asked.
     vital = asked | structure.has_zeros | question.in_logs
-    asked[n:-1] |= findings.codes >= 0
+    asked[n:-1] |= findings.codes != structure.nothing.codes
     families = structure.family_starts, structure.family_members
     compiled = SINGLE_CASES.earned(n * _PYTHON_SECONDS / 10)
     return list(prune(*families, structure.upward, findings.codes, asked, vital, compiled=compiled))
@@ -139,7 +139,8 @@ def _best_order(sizes: Ints, starts: Ints, members: Ints, stages: Ints, uses: fl
         )
         if total < least:
             best, least = order, total
-        if attempts * len(starts) * _ATTEMPT_WORK > least * uses or (attempts >= 3 and least > _BEYOND_LUCK):
+        out_of_reach = least > (HOPELESS if attempts < 3 else _BEYOND_LUCK)
+        if out_of_reach or attempts * len(starts) * _ATTEMPT_WORK > least * uses:
             break
     return best, least
 

@@ -11,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minrisk.arrays import Flags, Floats, Ints
+from minrisk.columns import is_instance
 from minrisk.errors import InputError, listing
 from minrisk.labels import Label, Matcher, Name
 from minrisk.networks.factors import Factor
-from minrisk.networks.graph import topological_order
+from minrisk.networks.graph import ancestors, topological_order
 from minrisk.networks.node import Node
 
 # Mapping is invariant in its key, so a narrower type would turn away a plain dict[str, str].
@@ -127,7 +128,7 @@ class Structure:
         try:
             return self._codes[variable][label]
         except (KeyError, TypeError):
-            if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
+            if _is_blank(label):
                 return -1
         if variable not in self._matchers:
             self._matchers[variable] = Matcher(self.states[variable])
@@ -167,7 +168,7 @@ class Structure:
 
     def _weights(self, variable: int, given: Any) -> Floats:
         states = self.states[variable]
-        if isinstance(given, Mapping):
+        if hasattr(given, "items"):  # A pandas Series too, whose order must not matter.
             by_code = {self.state(variable, state): weight for state, weight in given.items()}
             given = [by_code.get(code) for code in range(len(states))] if len(given) == len(states) else []
         try:
@@ -181,6 +182,11 @@ class Structure:
             )
         return weights
 
+    def above(self, findings: Findings) -> set[int]:
+        """The variables of which something is known, and their ancestors. A sole state is no news."""
+        observed = findings.observed.keys() - self.nothing.observed.keys()
+        return ancestors(self.parents, [*observed, *findings.likelihoods])
+
     def described(self, findings: Findings) -> str:
         """The findings, for a message."""
         seen = [(v, code) for v, code in findings.observed.items() if self.sizes[v] > 1]
@@ -193,6 +199,12 @@ def floors(values: Floats, starts: Ints) -> Ints:
     """For each table, a power of two that no positive entry is below."""
     least = np.minimum.reduceat(np.where(values > 0, values, 1.0), starts)
     return np.asarray(np.frexp(least)[1] - 1, dtype=np.int64)
+
+
+def _is_blank(label: Any) -> bool:
+    if isinstance(label, float | np.floating):
+        return bool(np.isnan(label))
+    return label is None or is_instance(label, "pandas.api.typing", "NAType")
 
 
 def _starts(lengths: Iterable[int]) -> Ints:

@@ -1,6 +1,7 @@
 """Networks and influence diagrams in files."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from minrisk.networks.influence import Choice, InfluenceDiagram, Kind, Utility, 
 from minrisk.networks.model import NetworkModel
 from minrisk.networks.network import Network
 from minrisk.networks.node import Node, check_states
+from minrisk.networks.plan import MAX_MEMORY
 
 
 class _NodeFields(Document, kw_only=True):
@@ -100,13 +102,17 @@ class NetworkModelDocument(Document):
     variable: Name
     network: NetworkDocument
     priors: list[float] | None = None
+    max_memory: float | None = None
 
     @classmethod
     def of(cls, thing: NetworkModel) -> Self:
-        return cls(thing.variable, NetworkDocument.of(thing.network), list(thing.priors.values()))
+        limit = float(min(thing._max_memory, sys.float_info.max))  # JSON has no infinity.
+        network, priors = NetworkDocument.of(thing.network), list(thing.priors.values())
+        return cls(thing.variable, network, priors, None if limit == MAX_MEMORY else limit)
 
     def build(self) -> Any:
-        model = self.network.build().model(self.variable)
+        limit = MAX_MEMORY if self.max_memory is None else self.max_memory
+        model = self.network.build().model(self.variable, max_memory=limit)
         if self.priors is None or self.priors == list(model.priors.values()):
             return model
         if len(self.priors) != len(model.classes):
