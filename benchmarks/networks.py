@@ -2,6 +2,7 @@
 
 Our side is given labels, and pyAgrum the indices of states, which is its quickest input. It answers a row
 at a time, so it is timed on the first rows of each table, and the ratios are of time per row.
+Neither side's one-off preparation of a network is in the main ratio; the last column counts ours.
 """
 
 import math
@@ -57,9 +58,10 @@ def gap(ours, theirs):
     return f"{largest:.0e}"
 
 
-def with_mean(rows, column):
+def with_mean(rows, *columns):
     mean = ["geometric mean", *[None] * (len(rows[0]) - 1)]
-    mean[column] = geometric_mean(row[column] for row in rows)
+    for column in columns:
+        mean[column] = geometric_mean(row[column] for row in rows)
     return [*rows, mean]
 
 
@@ -70,13 +72,14 @@ def table_row(peer, name, *, everything):
     targets = np.random.default_rng(0).choice(names, TARGETS, replace=False).tolist()
     asked = [names] if everything else [[target] for target in targets]
 
-    def work():
-        return [net.posteriors(frame, variables) for variables in asked]
+    def work(network=net):
+        return [network.posteriors(frame, variables) for variables in asked]
 
     for _ in range(20):  # Until the circuits are unrolled.
         if len(net._structure.routes) < len(asked):
             work()
     seconds = best_time(work, warm=1, repeat=3)
+    unprepared = best_time(lambda: work(mr.Network(net.nodes)), warm=0, repeat=1)
     first = [indices(net, evidence) for evidence in findings_of(frame.head(PEER_ROWS))]
     theirs = peer.fastest(path_of(name), [(evidence, variables) for variables in asked for evidence in first])
     answers = [np.hstack(list(found.values())) for found in work()]
@@ -92,6 +95,7 @@ def table_row(peer, name, *, everything):
         gap([row for answer in answers for row in answer[:PEER_ROWS]], theirs.answers),
         share_of_limit(seconds, operations=2 * terms * ROWS, traffic=traffic),
         round(peak_megabytes(work)),
+        peers / ours * seconds / unprepared,
     ]
 
 
@@ -188,7 +192,11 @@ def run():
             (False, "one marginal (target 60×)"),
         ):
             rows = [table_row(peer, name, everything=everything) for name in SMALL]
-            show(f"Networks, {ROWS:,} cases with a quarter observed: {title}", per_row, with_mean(rows, 3))
+            show(
+                f"Networks, {ROWS:,} cases with a quarter observed: {title}",
+                [*per_row, "ratio, first table"],
+                with_mean(rows, 3, -1),
+            )
         show(
             "Large networks, single queries with a quarter observed (target 3×, and none slower)",
             [*per_query, "ms before compiling"],
