@@ -309,3 +309,14 @@ def test_bad_input_is_refused_with_the_way_out():
         mr.bayes_risk(random_network(0, 3))
     with pytest.raises(mr.InputError, match="positive number"):
         mr.bayes_risk(fish(), precision=0)
+
+
+def test_angles_are_integrated_over_one_turn():
+    # The densities cross at ½ and at the opposite angle.
+    mass = mp.quad(lambda x: mp.exp(2 * mp.cos(x)), [0.5, 0.5 + mp.pi]) / (2 * mp.pi * mp.besseli(0, 2))
+    assert mr.bayes_risk(model_of(stats.vonmises(2), stats.vonmises(2, loc=1))).value == exactly(float(mass))
+
+
+def test_probabilities_are_not_compared_with_densities():
+    with pytest.raises(mr.InputError, match="discrete in one density and continuous in another"):
+        mr.bayes_risk(model_of(stats.poisson(3), mr.Gaussian(3, sd=1)))

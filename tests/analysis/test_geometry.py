@@ -198,3 +198,10 @@ def test_the_nearest_mean_rule_takes_the_nearest_mean(metric):
     assert (
         mr.nearest_mean(model, metric=metric).decide(x).action_index == np.argmin(distances, axis=0)
     ).all()
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (False, True), ("No", "Yes"), ("n", "y"), ("FALSE", "TRUE")])
+def test_yes_and_no_have_a_weight_however_they_are_spelled(no, yes):
+    model = model_of(mr.Categorical({yes: 0.8, no: 0.2}), mr.Categorical({no: 0.5, yes: 0.5}))
+    found = mr.boundary(model, "a", "b")
+    assert (found.linear[0], found.constant) == exactly((math.log(4), math.log(0.4)))

@@ -162,3 +162,12 @@ def test_held_out_rows_that_tie_stay_with_the_protected_class():
 def test_bad_input_is_refused(model, options, message):
     with pytest.raises(mr.InputError, match=message):
         mr.neyman_pearson(model, **{"protect": "a", "alpha": 0.05, **options})
+
+
+def test_an_alpha_finer_than_the_simulation_is_not_vouched_for():
+    model = model_of(
+        mr.Mixture([mr.Gaussian([0, 0], sd=1), mr.Gaussian([1, 0], sd=1)], [0.5, 0.5]),
+        mr.Gaussian([0, 2], sd=1),
+    )
+    with pytest.warns(mr.MinriskWarning, match="too roughly to vouch for an alpha of 1e-08"):
+        mr.neyman_pearson(model, protect="a", alpha=1e-8)

@@ -115,3 +115,24 @@ def test_taking_a_forbidden_action_costs_infinity():
 def test_bad_rules_are_refused(rule, message):
     with pytest.raises(mr.InputError, match=message):
         mr.risk(fish(), rule)
+
+
+def test_a_rule_may_know_only_some_of_the_classes():
+    result = mr.risk(gaussians([0, 2, 4], [1, 1, 1]), gaussians([0, 2], [1, 1]))
+    assert result.value == exactly((2 * phi(-1) + 1) / 3)
+
+
+def test_columns_that_the_model_ignores_never_reach_a_rule_unannounced():
+    x, labels = np.array([-1.0, 1, 1, 3]), list("aabb")
+    with pytest.warns(mr.MinriskWarning, match="Ignored"):
+        padded = mr.fit({"x": x, "copy": x}, labels, covariance="shared")
+    assert mr.risk(mr.fit({"x": x}, labels, covariance="shared"), padded).value == exactly(phi(-1))
+    with pytest.raises(mr.InputError, match="uses 'copy', for which the model has no density"):
+        mr.risk(padded, mr.fit({"copy": x}, labels, covariance="shared"))
+    with pytest.warns(mr.MinriskWarning, match="ignores 'copy'"):
+        assert mr.risk(padded, lambda rows: np.where(rows["x"] < 1, "a", "b")).value == exactly(phi(-1))
+
+
+def test_a_rule_calibrated_to_a_slope_of_zero_still_knows_what_is_impossible():
+    model = model_of(mr.Categorical({"u": 1.0}), mr.Categorical({"u": 0.4, "v": 0.6}))
+    assert mr.risk(model, model._with(calibration=Calibration(0.0, (1.0, 0.0)))).value == exactly(0.2)

@@ -22,11 +22,12 @@ from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError
-from minrisk.labels import FrozenMap, Label, Name
+from minrisk.labels import FrozenMap, Label, Name, fold
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
 
 _CASES = {1: "Σ = σ²I in every class", 2: "one Σ for all classes", 3: "a Σ for each class"}
+_NO_AND_YES = ((0, 1), ("0", "1"), ("no", "yes"), ("n", "y"), ("false", "true"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +81,14 @@ def alike(one: Floats, other: Floats) -> bool:
 
 
 def _chances(density: Independent) -> dict[Name, float]:
-    """P(yes) of each yes/no feature, whether it is a Bernoulli or a table of 0 and 1."""
+    """P(yes) of each yes/no feature, whether it is a Bernoulli or a table of two such values."""
     chances: dict[Name, float] = {}
     for names, part in density.parts.items():
         if isinstance(part, Bernoulli):
             chances.update(zip(names, part.p.tolist(), strict=True))
-        elif isinstance(part, Categorical) and set(part.probabilities) == {0, 1}:
-            chances[names[0]] = part.probabilities[1]
+        elif isinstance(part, Categorical) and len(part.probabilities) == 2:
+            table = {fold(v) if isinstance(v, str) else v: p for v, p in part.probabilities.items()}
+            chances.update((names[0], table[yes]) for no, yes in _NO_AND_YES if table.keys() == {no, yes})
     return chances
 
 

@@ -70,8 +70,13 @@ def _from_densities(model: BaseModel, protected: int, alpha: float, method: Meth
     cut, chance = _threshold(method, protected, alpha)
     rates = mixed([(share, method.rates(rule)) for share, rule in threshold_mixture(protected, cut, chance)])
     errors = FrozenMap(zip(model.classes, rates.class_risks(1 - np.eye(2)).tolist(), strict=True))
-    spread = max(rates.uncertainty(only, 1 - np.eye(2)) for only in np.eye(2))
-    return NeymanPearsonRule(model, model.classes[protected], alpha, cut, chance, errors, method.name, spread)
+    label, spreads = model.classes[protected], [rates.uncertainty(only, 1 - np.eye(2)) for only in np.eye(2)]
+    if spreads[protected] > alpha / 2:
+        warn(
+            f"The error of {label!r} was simulated to ±{spreads[protected]:.2g}, too roughly to vouch for an "
+            f"alpha of {alpha:g}. Raise alpha, or use a model whose risk is exact."
+        )
+    return NeymanPearsonRule(model, label, alpha, cut, chance, errors, method.name, max(spreads))
 
 
 def _threshold(method: Method, protected: int, alpha: float) -> tuple[float, float]:

@@ -53,7 +53,9 @@ def minimax(
     costs = aligned(loss, model.classes)
     check_precision(precision)
     possible = possible_classes(model)
-    contest = _Contest(model.classes, costs.matrix(), *_limits(ranges or {}, model.classes, possible))
+    contest = _Contest(
+        model.classes, costs.matrix(), *_limits({} if ranges is None else ranges, model.classes, possible)
+    )
     if (method := exact_method(model)) is not None:
         strategy, gap = contest.settle(method)
     else:

@@ -1,7 +1,7 @@
 """The overall risk of the Bayes rule, and of any other."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +11,14 @@ from minrisk.analysis.rates.enumeration import deciding_features
 from minrisk.analysis.rates.methods import Stranger, bayes_rates, stranger_rates
 from minrisk.analysis.rates.normals import LogRatio
 from minrisk.analysis.rates.simulation import check_precision
-from minrisk.analysis.rates.structure import normals, priors_of, uncalibrated
+from minrisk.analysis.rates.structure import modelled, normals, priors_of, rows_of, uncalibrated
 from minrisk.analysis.rates.table import Rates, mixed
 from minrisk.arrays import Floats, Ints, Seed, frozen
 from minrisk.columns import as_column, coded
 from minrisk.decision.decisions import Decisions
 from minrisk.decision.loss import Loss, aligned
 from minrisk.display import Displayed, Table
-from minrisk.errors import InputError, listing
+from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher, Name
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
@@ -169,13 +169,13 @@ def _strangers(model: BaseModel, rule: Any, loss: Loss) -> list[tuple[float, Str
         places = [matcher.index(action, "actions of the loss") for action in rule.loss.actions]
         return [(share, _by_model(model, rule.model, part, places, loss)) for share, part in rule._mixture()]
     if isinstance(rule, BaseModel):
-        bayes = BayesRule(loss.matrix(rule.classes), rule._log_priors)
-        if isinstance(rule, Model) and rule.calibration is not None:
-            bayes = BayesRule(
-                bayes.matrix, bayes.log_priors + rule.calibration.offsets, rule.calibration.slope
-            )
-        return [(1.0, _by_model(model, rule, bayes, list(range(len(loss.actions))), loss))]
+        return [(1.0, _by_model(model, rule, _bayes_rule(rule, loss), list(range(len(loss.actions))), loss))]
     if callable(rule):
+        if ignored := _ignored(model, model.features):
+            warn(
+                f"The model ignores {listing(ignored)}, so the rule gets no values there. "
+                "If it needs them, its risk will be wrong: make the rule without those columns."
+            )
         return [(1.0, Stranger(lambda rows: _call(rule, rows, loss.actions), model.features))]
     raise InputError(
         f"A {type(rule).__name__} is not a rule. Pass a model, the result of minimax or neyman_pearson, or a "
@@ -183,12 +183,32 @@ def _strangers(model: BaseModel, rule: Any, loss: Loss) -> list[tuple[float, Str
     )
 
 
+def _bayes_rule(model: BaseModel, loss: Loss) -> BayesRule:
+    """How a model decides by this loss, of whose classes it may know only some."""
+    matcher = Matcher(loss.classes)
+    matrix = loss.matrix()[:, [matcher.index(label, "model's classes") for label in model.classes]]
+    if isinstance(model, Model) and model.calibration is not None:
+        return BayesRule(matrix, model._log_priors + model.calibration.offsets, model.calibration.slope)
+    return BayesRule(matrix, model._log_priors)
+
+
+def _ignored(model: BaseModel, features: Iterable[Name]) -> list[Name]:
+    """Those of the features for which the model has no density, and so can supply no values."""
+    covered = set(modelled(model))
+    return [name for name in features if name not in covered]
+
+
 def _by_model(truth: BaseModel, model: BaseModel, rule: BayesRule, places: list[int], loss: Loss) -> Stranger:
     source, renumbered = _sources(truth, model), np.array([*places, len(loss.actions)])
+    if ignored := _ignored(truth, source.values()):
+        raise InputError(
+            f"The rule uses {listing(ignored)}, for which the model has no density. "
+            "Make the rule from the features that the model uses."
+        )
 
     def choose(rows: Rows) -> Ints:
         if model.features != truth.features:
-            rows = Rows({name: rows.column(source[name]) for name in model.features}, len(rows))
+            rows = rows_of(model, {name: rows.column(own) for name, own in source.items()}, len(rows))
         return renumbered[rule.choose_from(model._log_likelihood(rows))]
 
     pair = normals(model) if len(model.classes) == 2 and rule.slope > 0 else None
@@ -197,16 +217,16 @@ def _by_model(truth: BaseModel, model: BaseModel, rule: BayesRule, places: list[
 
 
 def _sources(truth: BaseModel, model: BaseModel) -> dict[Name, Name]:
-    """For each of the model's features, the true model's: by name, or by position where one has no names."""
+    """For each feature that the model uses, the true model's: by name, or by position if one has no names."""
     if all(any(isinstance(name, str) for name in each.features) for each in (truth, model)):
         matcher = Matcher(truth.features)
-        return {name: truth.features[matcher.index(name, "model's features")] for name in model.features}
+        return {name: truth.features[matcher.index(name, "model's features")] for name in modelled(model)}
     if len(model.features) != len(truth.features):
         raise InputError(
             f"The rule has {len(model.features)} features and the model has {len(truth.features)}. "
             "Name the features of both, so that they can be matched."
         )
-    return dict(zip(model.features, truth.features, strict=True))
+    return {name: truth.features[model.features.index(name)] for name in modelled(model)}
 
 
 def _call(function: Callable[[Any], Any], rows: Rows, actions: Sequence[Label]) -> Ints:

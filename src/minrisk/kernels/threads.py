@@ -5,16 +5,20 @@ Numba's own `parallel=True` is not used: it kills forked children, and aborts un
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from minrisk.errors import InputError
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), set[object]()
 
 
 def thread_count() -> int:
@@ -60,3 +64,30 @@ def in_parallel(work: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> lis
             if not helper.cancel():
                 helper.result()
     return [results[turn] for turn in range(len(tasks))]
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread, for small matrices and for work that has threads of its own.
+
+    The setting is the whole process's, so the first user changes it and the last one puts it back.
+    """
+    user = object()
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _blas_users.add(user)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.remove(user)
+            if not _blas_users:
+                _blas_limit.close()

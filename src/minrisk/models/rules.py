@@ -13,6 +13,7 @@ from minrisk.decision.risks import conditional_risk, least
 from minrisk.display import Displayed, Table
 from minrisk.labels import Label
 from minrisk.models.base import BaseModel, normalised
+from minrisk.probabilities import generator
 
 # Log-likelihood ratios this close are one value, so that rounding cannot split rows that truly tie.
 RATIO_TIE = 1e-10
@@ -42,7 +43,8 @@ class BayesRule:
 
     def risks(self, log_likelihood: Floats) -> tuple[Floats, Floats | float]:
         """The risks (rows, actions) and the gains that `least` takes, up to a factor in each row."""
-        log_joint = self.slope * log_likelihood + self.log_priors
+        # Under a slope of zero, what is impossible stays so.
+        log_joint = (self.slope or _VANISHING) * log_likelihood + self.log_priors
         with np.errstate(invalid="ignore"):
             joint = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
         if np.isinf(self.matrix).any():  # A posterior too small for a float still forbids.
@@ -83,7 +85,7 @@ class MixedRule(Displayed):
         """
         log_likelihood = self.model.log_likelihood(rows)
         shares, count = [share for share, _ in self._mixture()], len(log_likelihood)
-        drawn = np.random.default_rng(seed).choice(len(shares), size=count, p=shares)
+        drawn = generator(seed).choice(len(shares), size=count, p=shares)
         posterior = normalised(log_likelihood + np.maximum(self.model._log_priors, np.log(_VANISHING)))
         chosen = self._choices(log_likelihood)[drawn, np.arange(count)]
         return bayes_decisions(posterior, self.loss)._choosing(chosen)

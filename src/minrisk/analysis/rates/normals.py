@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.analysis.rates.blas import one_blas_thread
 from minrisk.analysis.rates.chi_square import ChiSquare
 from minrisk.arrays import Floats
 from minrisk.densities.gaussian import LOG_2PI
+from minrisk.kernels.threads import one_blas_thread
 
 _WORTH_THREADS = 500  # Features.
 

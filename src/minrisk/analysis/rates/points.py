@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.analysis.rates.blas import one_blas_thread
 from minrisk.analysis.rates.table import REPLICATES, Overlap, Rates, half_width
 from minrisk.arrays import Floats, Ints, log, log_sum_exp
-from minrisk.kernels.threads import in_parallel
+from minrisk.kernels.threads import in_parallel, one_blas_thread
 from minrisk.models.rules import RATIO_TIE, BayesRule, log_ratio
 
 _UNDERFLOW = 1e-280

@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.analysis.rates.blas import one_blas_thread
 from minrisk.analysis.rates.points import Batch, Points, pooled
 from minrisk.analysis.rates.sources import Sources
-from minrisk.analysis.rates.structure import modelled, priors_of
+from minrisk.analysis.rates.structure import check_kinds, modelled, priors_of
 from minrisk.analysis.rates.table import REPLICATES, Rates, finite_part
 from minrisk.arrays import Floats, Ints, Seed, spans
 from minrisk.errors import InputError, warn
-from minrisk.kernels.threads import in_parallel
+from minrisk.kernels.threads import in_parallel, one_blas_thread
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
+from minrisk.probabilities import generator
 from minrisk.rows import Rows
 
 _BITS = 30
@@ -44,7 +44,9 @@ class Simulation:
     def __init__(self, model: BaseModel, seed: Seed) -> None:
         from scipy.stats import qmc
 
-        self._model, self._sources, self._rng = model, Sources(model), np.random.default_rng(seed)
+        if isinstance(model, Model):
+            check_kinds(model)
+        self._model, self._sources, self._rng = model, Sources(model), generator(seed)
         width = max(self._sources.width, 1)
         self._sobol = qmc.Sobol(width, bits=_BITS, rng=self._rng)
         self._shifts = self._rng.integers(2**_BITS, size=(width, REPLICATES, 1))

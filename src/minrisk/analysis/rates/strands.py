@@ -101,3 +101,13 @@ class ScipyStrand(Strand):
                 integral = self.log_tail(cuts[at], upper=upper)
                 tails[at] = integral if integral > -np.inf else np.fmax(tails[at], -np.inf)
         return below, above
+
+
+def angle_strand(frozen: Any) -> Strand:
+    """SciPy's von Mises density repeats along the whole line, but its draws lie between −π and π."""
+
+    def log_density(x: Floats) -> Floats:
+        return np.where(np.abs(x) <= math.pi, frozen.logpdf(x), -np.inf)
+
+    draws = frozen.rvs(size=2048, random_state=0)
+    return Strand(log_density, np.sort(draws), np.array([-math.pi, math.pi]))

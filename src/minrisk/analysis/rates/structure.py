@@ -8,9 +8,10 @@ import numpy as np
 
 from minrisk.analysis.rates.normals import Normal
 from minrisk.analysis.rates.on_line import Braid, Line
-from minrisk.analysis.rates.strands import NormalStrand, ScipyStrand, Strand
+from minrisk.analysis.rates.strands import NormalStrand, ScipyStrand, Strand, angle_strand
 from minrisk.arrays import Flags, Floats
 from minrisk.densities.base import BaseDensity
+from minrisk.densities.bernoulli import Bernoulli
 from minrisk.densities.foreign import Foreign, SciPy
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
@@ -18,6 +19,7 @@ from minrisk.densities.mixture import Mixture
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Name
 from minrisk.models.base import BaseModel
+from minrisk.models.checks import check_model
 from minrisk.models.model import Model
 from minrisk.rows import Rows
 
@@ -26,10 +28,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 def uncalibrated(model: _Model, *, say: bool = True) -> _Model:
     """The model as its densities have it, which is what every analysis here is about."""
-    if not isinstance(model, BaseModel):
-        raise InputError(
-            f"A {type(model).__name__} is not a model. Pass a Model, or network.model(variable)."
-        )
+    check_model(model)
     if not isinstance(model, Model) or model.calibration is None:
         return model
     if say:
@@ -87,6 +86,19 @@ def leaves(
         yield names, density
 
 
+def check_kinds(model: Model) -> None:
+    """Refuse a feature that has probabilities in one place and densities in another."""
+    discrete: dict[Name, bool] = {}
+    for names, leaf in (each for part in model._parts.values() for each in leaves(part)):
+        if isinstance(leaf, Gaussian | Bernoulli | SciPy):
+            kind = leaf.discrete if isinstance(leaf, SciPy) else isinstance(leaf, Bernoulli)
+            if mixed := [name for name in names if discrete.setdefault(name, kind) != kind]:
+                raise InputError(
+                    f"Feature {mixed[0]!r} is discrete in one density and continuous in another, and a "
+                    "probability cannot be compared with a density. Make all of them one or the other."
+                )
+
+
 def normal_over(density: Independent, features: Sequence[Name]) -> Normal | None:
     """The moments of these features, if the parts that hold them are all Gaussian."""
     position = {name: index for index, name in enumerate(features)}
@@ -137,7 +149,11 @@ def _strand(density: BaseDensity) -> Strand:
     if isinstance(density, Gaussian):
         return NormalStrand(float(density.mean[0]), math.sqrt(density.covariance[0, 0]))
     if isinstance(density, SciPy) and hasattr(density.source, "dist") and not density.discrete:
-        return ScipyStrand(density.source)
+        return (
+            angle_strand(density.source)
+            if density.source.dist.name == "vonmises"
+            else ScipyStrand(density.source)
+        )
     if isinstance(density, Foreign) and not isinstance(density, SciPy):
         draws = np.sort(np.asarray(density._draw(2048, np.random.default_rng(0))[0], dtype=np.float64))
         if len(np.unique(draws)) > 2000:
