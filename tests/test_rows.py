@@ -86,3 +86,18 @@ def test_spellings_match_unless_that_makes_two_alike():
     with pytest.raises(mr.InputError, match="could each stand for 'age'"):
         as_rows({"Age": [1], "AGE": [2]}, ["age"])
     assert as_rows({"Age": [1], "age": [2]}, ["age"]).numbers("age").tolist() == [2]
+
+
+def test_a_series_named_after_the_only_feature_is_its_column_whatever_its_index():
+    column = pd.Series([1.0, 2.0], index=["first", "second"], name="x")
+    assert as_rows(column, ["x"]).numbers("x").tolist() == [1, 2]
+
+
+def test_a_formula_may_spell_a_feature_in_its_own_way():
+    assert as_rows({"length": [3]}, ["length"], ["Length"]).matrix(["length", "Length"]).tolist() == [[3, 3]]
+
+
+@pytest.mark.parametrize("cell", ["nan", "", 10**400], ids=["nan", "blank", "huge"])
+def test_a_cell_that_is_no_number_is_refused_with_its_row(cell):
+    with pytest.raises(mr.InputError, match="row 1 "):
+        as_rows({"x": [1.5, cell]}).numbers("x")

@@ -33,6 +33,18 @@ def log_sum_exp(terms: Floats, axis: int = -1) -> Floats:
     return log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
 
 
+def triangular_inverse(lower: Floats) -> Floats:
+    """The inverses of lower triangular matrices. Upper ones need no pivoting, so their zeros stay exact."""
+    return np.asarray(np.linalg.inv(lower.mT).mT, dtype=np.float64)
+
+
+def hole_patterns(holes: Flags) -> tuple[Ints, Ints]:
+    """For flags (rows, features): the first row of each distinct pattern, and each row's pattern."""
+    packed = np.ascontiguousarray(np.packbits(holes, axis=1))  # Sorting whole rows as bytes is far quicker.
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    return first, pattern
+
+
 def spans(n: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover range(n)."""
     return (slice(start, min(start + size, n)) for start in range(0, n, size))

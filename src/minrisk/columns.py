@@ -3,6 +3,7 @@
 import numbers
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -59,6 +60,13 @@ Column: TypeAlias = NDArray[Any] | Coded
 def is_instance(value: object, library: str, name: str) -> bool:
     """`isinstance` that does not import the library: if it is not loaded, the value is none of its."""
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def own_labels(axis: Any) -> list[Any] | None:
+    """The labels along a frame's axis, or None if pandas merely counted from 0."""
+    labels = list(map(plain, axis))
+    counted = is_instance(axis, "pandas", "RangeIndex") and labels == list(range(len(labels)))
+    return None if counted else labels
 
 
 def as_column(values: Any, name: object) -> Column:
@@ -142,8 +150,9 @@ def _from_distinct(distinct: Sequence[Any], codes: Ints, *, categories: bool = F
 
 def _from_objects(cells: list[Any], name: object) -> Column:
     types = set(map(type, cells)) - {type(None)}
-    if float in types and all(issubclass(kind, numbers.Real) and kind is not bool for kind in types):
-        return np.array(cells, dtype=np.float64)
+    if float in types and bool not in types and all(issubclass(kind, numbers.Real) for kind in types):
+        with suppress(OverflowError):  # Such a number is reported with its row, if it is read as one.
+            return np.array(cells, dtype=np.float64)
     try:
         index = dict.fromkeys(cells, -1)
     except TypeError as error:

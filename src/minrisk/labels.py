@@ -36,6 +36,8 @@ def distinct_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
     """Checked labels: text, numbers or booleans, of which no two read the same."""
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise InputError(f"The {what} should be a list of labels, but are {labels!r}. Put it in a list.")
+    if isinstance(labels, set | frozenset):
+        raise InputError(f"The {what} are a set, whose order changes from run to run. Give a list.")
     checked = tuple(map(plain, labels))
     seen: set[Label] = set()
     for label in checked:
@@ -52,6 +54,11 @@ def label_array(labels: Sequence[Label | None]) -> NDArray[Any]:
     if set(map(type, labels)) in ({int}, {float}, {bool}):
         return np.array(labels)
     return np.array(labels, dtype=object)
+
+
+def one_or_many(names: Any) -> list[Any]:
+    """Names as a list, where a single one may stand alone."""
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
 class Matcher:
@@ -117,9 +124,9 @@ def match_names(wanted: Sequence[_Key], present: Iterable[_Value]) -> dict[_Key,
     for name in present:
         if (index := matcher.find(name)) is not None:
             spellings.setdefault(wanted[index], []).append(name)
-    matched = {}
+    matched: dict[_Key, Any] = {}
     for key, names in spellings.items():
-        best = [name for name in names if name == key] or names
+        best: list[Any] = [name for name in names if name == key] or names
         if len(best) > 1:
             raise InputError(f"{listing(best)} could each stand for {key!r}. Rename or remove all but one.")
         matched[key] = best[0]

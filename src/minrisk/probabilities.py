@@ -1,4 +1,4 @@
-"""Checks on the numbers that people state: arrays, distributions and priors."""
+"""Checks on the numbers that people state: arrays, distributions, priors and seeds."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minrisk.arrays import Floats, frozen
+from minrisk.arrays import Floats, Seed, frozen
 from minrisk.errors import InputError, listing
 from minrisk.labels import Label, Matcher
 
@@ -63,3 +63,13 @@ def sample_size(n: Any) -> int:
     if not isinstance(n, int | np.integer) or n < 0:
         raise InputError(f"Cannot draw {n!r} rows. Ask for a whole number from 0 up.")
     return int(n)
+
+
+def generator(seed: Seed) -> "np.random.Generator":
+    """The random numbers of a checked seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"`seed` is {seed!r}. Give a whole number from 0 up, a NumPy Generator, or None."
+        ) from None

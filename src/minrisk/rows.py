@@ -1,13 +1,15 @@
 """Any array, frame or mapping as checked columns."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from minrisk.arrays import Flags, Floats
-from minrisk.columns import Coded, Column, Kind, as_array, as_column, coded, is_instance
+from minrisk.columns import Coded, Column, Kind, as_array, as_column, coded, is_instance, own_labels
 from minrisk.errors import InputError, hint, listing
 from minrisk.labels import Name, match_names, plain
 
@@ -141,11 +143,34 @@ def as_rows(data: Any, features: Sequence[Name] | None = None, extra: Sequence[N
     extra
         Further columns to keep, such as those that a loss's formulas use.
     """
-    wanted = None if features is None else tuple(dict.fromkeys((*features, *extra)) if extra else features)
-    rows = None if type(data) is np.ndarray else _with_names(data)
+    rows = None if type(data) is np.ndarray or _is_column_of(data, features) else _with_names(data)
     if rows is None:
         rows = _from_array(as_array(data, "The array"), features)
-    return rows if wanted is None or rows.names == wanted else _find(rows, wanted)
+    if features is None or (rows.names == tuple(features) and not extra):
+        return rows
+    return _find(rows, features, extra)
+
+
+def is_keyed(data: Any) -> bool:
+    """Whether a table's columns were given labels, though they be numbers, and so are not read by place."""
+    if is_instance(data, "pandas", "DataFrame"):
+        return own_labels(data.columns) is not None
+    return isinstance(data, Mapping)
+
+
+def in_places_of(rows: Rows, features: Sequence[Name]) -> Rows:
+    """An array's columns under the names of the features."""
+    _check_width(len(rows.names), features)
+    if rows.array is not None:
+        return Rows.of_array(rows.array, features)
+    return Rows(dict(zip(features, map(rows.column, rows.names), strict=True)), len(rows))
+
+
+def _is_column_of(data: Any, features: Sequence[Name] | None) -> bool:
+    """Whether this is a pandas Series of the only feature, and not a row that is indexed by features."""
+    if not is_instance(data, "pandas", "Series") or features is None or len(features) != 1:
+        return False
+    return data.name == features[0] or not isinstance(features[0], str)
 
 
 def _has_infinity(column: Column) -> bool:
@@ -155,14 +180,14 @@ def _has_infinity(column: Column) -> bool:
 def _parse(column: Coded, name: Name) -> Floats:
     numbers = np.full(len(column.values) + 1, np.nan)
     for code, value in enumerate(column.values):
-        try:
+        with suppress(ValueError, OverflowError):
             numbers[code] = float(value)
-        except (ValueError, OverflowError):
-            if (where := column.codes == code).any():
-                raise InputError(
-                    f"Column {name!r} should hold numbers, but row {where.argmax()} (counting from 0) has "
-                    f"{value!r}. Correct the value, or mark it as not observed with None or an empty cell."
-                ) from None
+        # The text "nan" is refused too, because `observed` counts it as a value.
+        if math.isnan(numbers[code]) and (where := column.codes == code).any():
+            raise InputError(
+                f"Column {name!r} should hold numbers, but row {where.argmax()} (counting from 0) has "
+                f"{value!r}. Correct the value, or mark it as not observed: None, or an empty cell in a file."
+            )
     return numbers[column.codes]
 
 
@@ -224,17 +249,27 @@ def _from_array(array: NDArray[Any], features: Sequence[Name] | None) -> Rows:
         array = array.reshape(-1, 1) if features is None or len(features) == 1 else array.reshape(1, -1)
     if array.ndim > 2:
         raise InputError(f"The array has shape {array.shape}. Give it two axes: rows, then features.")
-    if features is not None and array.shape[1] != len(features):
+    if features is None:
+        return Rows.of_array(array, range(array.shape[1]))
+    _check_width(array.shape[1], features)
+    return Rows.of_array(array, features)
+
+
+def _check_width(width: int, features: Sequence[Name]) -> None:
+    if width != len(features):
         raise InputError(
-            f"Each row has {array.shape[1]} values, but there are {len(features)} features: "
+            f"Each row has {width} values, but there are {len(features)} features: "
             f"{listing(features)}. Give one value for each, with NaN where it was not observed."
         )
-    return Rows.of_array(array, range(array.shape[1]) if features is None else features)
 
 
-def _find(rows: Rows, wanted: tuple[Name, ...]) -> Rows:
+def _find(rows: Rows, features: Sequence[Name], extra: Sequence[Name]) -> Rows:
     """The wanted columns under the wanted names. One row's mapping may leave some out, but add none."""
-    found = match_names(wanted, rows.names)
+    wanted = tuple(dict.fromkeys((*features, *extra)))
+    if rows.names == wanted:
+        return rows
+    # Matched apart, because a formula may spell a feature in its own way.
+    found = match_names(extra, rows.names) | match_names(features, rows.names)
     lacking = [name for name in wanted if name not in found]
     if rows.named and lacking and not any(isinstance(name, str) for name in wanted):
         raise InputError(

@@ -140,3 +140,11 @@ def test_certain_and_impossible_rows_are_told_apart():
 
 def test_no_rows_give_no_reasons():
     assert mr.explain(model_of("gaussian", 3), np.empty((0, 3))).to_frame(top=1).shape == (0, 7)
+
+
+def test_a_formula_keeps_a_value_that_the_model_treats_as_missing():
+    tables = {"a": mr.Categorical({1: 0.5, 2: 0.5}), "b": mr.Categorical({1: 0.2, 2: 0.8})}
+    loss = mr.Loss({"go": {"a": 0, "b": "items"}, "stop": {"a": 1, "b": 0}})
+    with pytest.warns(mr.MinriskWarning, match="unknown to the model"):
+        reasons = mr.explain(mr.Model(tables, features=["items"]), {"items": 3}, loss)
+    assert reasons.margin == pytest.approx([1.5 - 0.5])

@@ -83,3 +83,34 @@ def test_a_bad_loss_is_refused(loss, options, message):
 def test_what_is_no_posterior_is_refused(posterior):
     with pytest.raises(mr.InputError, match="probabilities"):
         mr.decide(posterior, classes=AB)
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [False, True], [2, 7]])
+def test_probabilities_under_labels_that_are_not_text_are_matched_by_label(classes):
+    frame = pd.DataFrame([[0.9, 0.1]], columns=classes[::-1])
+    for posterior in (frame, frame.iloc[0], frame.iloc[:, ::-1]):
+        assert mr.decide(posterior, classes=classes).posterior[0] == approx([0.1, 0.9])
+    unlabelled = pd.DataFrame([[0.9, 0.1]])
+    assert mr.decide(unlabelled, classes=classes[::-1]).action.tolist() == classes[1:]
+
+
+def test_a_matrix_in_a_frame_is_matched_by_its_labels():
+    frame = pd.DataFrame([[0, 5], [1, 2]], index=["stop", "go"], columns=["b", "a"])
+    names = {"actions": ["go", "stop"], "classes": AB}
+    assert mr.Loss.from_matrix(frame, **names, rows_are="actions").matrix().tolist() == [[2, 1], [5, 0]]
+    assert mr.Loss.from_matrix(frame.T, **names, rows_are="classes").matrix().tolist() == [[2, 1], [5, 0]]
+    unlabelled = pd.DataFrame(frame.to_numpy())
+    assert mr.Loss.from_matrix(unlabelled, **names, rows_are="actions").matrix().tolist() == [[0, 5], [1, 2]]
+    with pytest.raises(mr.InputError, match="Check `rows_are`"):
+        mr.Loss.from_matrix(frame, **names, rows_are="classes")
+
+
+@pytest.mark.parametrize("matrix", [["12", "34"], [{0: 5, 1: 7}, {0: 5, 1: 7}]])
+def test_text_and_mappings_are_no_rows_of_a_matrix(matrix):
+    with pytest.raises(mr.InputError, match="2 rows of 2 cells"):
+        mr.Loss.from_matrix(matrix, actions=AB, classes=AB, rows_are="actions")
+
+
+def test_a_set_cannot_give_the_order_of_classes():
+    with pytest.raises(mr.InputError, match="are a set"):
+        mr.decide([0.9, 0.1], classes={"a", "b"})

@@ -178,3 +178,26 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(mr.InputError, match="No space left"):
         mr.save(mr.Loss.zero_one(["a", "b"]), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("loss.json", "old")]
+
+
+def test_a_distribution_with_an_infinite_bound_is_saved(tmp_path):
+    halves = {"up": stats.truncnorm(0, np.inf), "down": stats.truncnorm(-np.inf, np.array(0.0))}
+    mr.save(mr.Model(halves), tmp_path / "m.json")
+    expected = math.log(2) + stats.norm.logpdf(9)
+    assert mr.load(tmp_path / "m.json").log_likelihood([9, -9]).diagonal() == pytest.approx([expected] * 2)
+
+
+def test_an_infinite_label_is_refused(tmp_path):
+    with pytest.raises(mr.InputError, match="infinite label"):
+        mr.save(mr.Loss.zero_one([1.5, math.inf]), tmp_path / "loss.json")
+
+
+@pytest.mark.parametrize("part", ["summary", "calibration", "novelty"])
+def test_an_unknown_field_is_refused_in_what_a_fit_adds(tmp_path, part):
+    path, x = tmp_path / "m.json", np.random.default_rng(0).normal(size=(60, 1))
+    mr.save(mr.fit(x, [0, 1] * 30, covariance="shared", calibrate=True), path)
+    fields = json.loads(path.read_text())
+    fields[part]["bias"] = 1
+    path.write_text(json.dumps(fields))
+    with pytest.raises(mr.InputError, match=f"'bias' at `..{part}`"):
+        mr.load(path)

@@ -61,3 +61,26 @@ def test_labels_stay_text_in_a_terminal_and_a_notebook():
     model = mr.Model({"<b>$x$</b>": UNIT, "\x1b[2J": UNIT})
     assert "\x1b" not in repr(model)
     assert "&lt;b&gt;$x$&lt;/b&gt;" in model._repr_html_()
+
+
+PAIR = mr.Model({"a": mr.Gaussian([0, 0], sd=1), "b": mr.Gaussian([1, 1], sd=1)})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: PAIR.sample(1, seed=-1), "`seed` is -1"),
+        (lambda: UNIT.sample(1, seed="x"), "`seed` is 'x'"),
+        (lambda: mr.explain(PAIR, [0, 0], seed=1.5), "`seed` is 1.5"),
+        (lambda: mr.value_of_information(PAIR, among=[(0, 1)], seed=-1), "`seed` is -1"),
+        (lambda: PAIR.with_noise(5), "takes a mapping"),
+        (lambda: PAIR.marginal(None), "not one of the features"),
+        (lambda: PAIR.densities["a"].conditional([1]), "takes a mapping"),
+        (lambda: PAIR.densities["a"].marginal([[0]]), "distinct positions"),
+        (lambda: mr.Mixture(UNIT, [1]), "takes a list"),
+        (lambda: mr.load(PAIR), "The path is a Model"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(mr.InputError, match=message):
+        call()

@@ -18,7 +18,7 @@ from minrisk.decision.loss import Loss
 from minrisk.decision.prices import Prices, on_sale, prices_for
 from minrisk.display import Displayed, Table, cell_text
 from minrisk.errors import ImpossibleEvidenceError, InputError, listing, warn
-from minrisk.labels import FrozenMap, Matcher, Name, match_names
+from minrisk.labels import FrozenMap, Matcher, Name, match_names, one_or_many
 from minrisk.learning.cases import positions
 from minrisk.models.model import Model
 from minrisk.rows import Rows
@@ -91,7 +91,7 @@ def backtest(
     """
     with each_warning_once():
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=None, stated=options)
-        shop = _Shop(holdout, prices, [known] if isinstance(known, str | int) else known)
+        shop = _Shop(holdout, prices, one_or_many(known))
         baskets, log_posteriors = shop.trial()
     labelled, bills = holdout.labelled, {}
     for name, basket in baskets.items():

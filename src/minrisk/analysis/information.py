@@ -16,7 +16,7 @@ from minrisk.decision.risks import TIE, conditional_risk, least
 from minrisk.densities.base import Unit
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, listing, warn
-from minrisk.labels import FrozenMap, Matcher, Name
+from minrisk.labels import FrozenMap, Matcher, Name, one_or_many
 from minrisk.models.base import BaseModel
 from minrisk.models.checks import check_model
 from minrisk.models.model import Model
@@ -125,17 +125,18 @@ def value_of_information(
     """
     check_model(model)
     costs = aligned(loss, model.classes)
-    outlook = _outlook(model, evidence, costs.columns, samples, seed)
+    row = model._read({} if evidence is None else evidence, costs.columns)
+    outlook = _outlook(model, row, samples, seed)
     tariff = Prices({}) if prices is None else prices_for(prices, model.features)
     listed = [*model.features, *map(tuple, tariff.groups.values())] if among is None else among
     bundles = still_open(_bundles(listed, model.features), outlook.unobserved)
     free = {name: 0.0 for names in bundles for name in names if name not in tariff.each}
     if free and prices is not None:
         warn(f"There is no price for {listing(free)}, taken to be free. Name what can be bought in `among`.")
-    if blank := [name for name in costs.columns if not outlook.row.observed(name)[0]]:
+    if blank := [name for name in costs.columns if not row.observed(name)[0]]:
         raise InputError(f"The loss uses {listing(blank)}, which the evidence lacks. Add it to the evidence.")
     tariff = Prices({**tariff.each, **free}, groups=tariff.groups)
-    matrix, paid = matrix_for(costs, outlook.row), tariff.each.keys() - outlook.unobserved
+    matrix, paid = matrix_for(costs, row), tariff.each.keys() - outlook.unobserved
     return Ranking(appraised(outlook, matrix, bundles, tariff, paid), "Value of information")
 
 
@@ -161,7 +162,7 @@ def mutual_information(
     if unit not in ("nats", "bits"):
         raise InputError(f"{unit!r} is no unit of information. Use 'nats' or 'bits'.")
     check_model(model)
-    outlook = _outlook(model, evidence, (), samples, seed)
+    outlook = _outlook(model, model._read({} if evidence is None else evidence), samples, seed)
     log_now = log(np.where(outlook.posterior > 0, outlook.posterior, 1))
 
     def divergence(posterior: Floats) -> Floats:
@@ -210,10 +211,9 @@ def still_open(bundles: Iterable[Bundle], unobserved: Sequence[Name]) -> list[Bu
     return list(left.values())
 
 
-def _outlook(model: BaseModel, evidence: Any, extra: Sequence[Name], samples: int, seed: Seed) -> Outlook:
+def _outlook(model: BaseModel, row: Rows, samples: int, seed: Seed) -> Outlook:
     if not isinstance(samples, numbers.Integral) or samples < 100:
         raise InputError(f"`samples` is {samples!r}. Give a whole number from 100 up.")
-    row = model._read({} if evidence is None else evidence, extra)
     if isinstance(model, Model):
         return DensityOutlook(model, row, samples=samples, seed=seed)
     assert isinstance(model, NetworkModel)
@@ -222,8 +222,7 @@ def _outlook(model: BaseModel, evidence: Any, extra: Sequence[Name], samples: in
 
 def _bundles(candidates: Any, features: Sequence[Name]) -> list[Bundle]:
     matcher = Matcher(features)
-    listed = [candidates] if isinstance(candidates, str | int) else candidates
     return [
-        tuple(features[matcher.index(name, "features")] for name in names)
-        for names in (each if isinstance(each, tuple | list) else [each] for each in listed)
+        tuple(features[matcher.index(name, "features")] for name in one_or_many(names))
+        for names in one_or_many(candidates)
     ]

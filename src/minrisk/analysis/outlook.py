@@ -21,6 +21,7 @@ from minrisk.labels import Label, Name
 from minrisk.models.base import BaseModel, normalised
 from minrisk.models.model import Model
 from minrisk.networks.model import NetworkModel
+from minrisk.probabilities import generator
 from minrisk.rows import Rows
 
 Score: TypeAlias = Callable[[Floats], Floats]
@@ -143,7 +144,7 @@ class DensityOutlook(Outlook):
         shares = self.posterior[self._alive]
         counts = np.ceil(self._samples * (shares + 1 / len(shares)) / 2).astype(np.intp) + 1
         which = np.repeat(np.arange(len(shares)), counts)
-        outcomes = Rows(draw_from_each(parts, which, np.random.default_rng(self._seed)), len(which))
+        outcomes = Rows(draw_from_each(parts, which, generator(self._seed)), len(which))
         scores = score(self._updated(self._log_likelihood(parts, outcomes), outcomes))
         if np.isinf(scores).any():
             return Average(math.inf, 0.0, "simulation")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from minrisk.analysis.shapley import Orders, density_shares, masked_paths, shares
 from minrisk.arrays import Floats, Ints, Seed
 from minrisk.columns import Coded, Column
-from minrisk.decision.decisions import Decisions
+from minrisk.decision.decisions import Decisions, bayes_decisions
 from minrisk.decision.loss import Loss, aligned
 from minrisk.decision.risks import least
 from minrisk.display import Displayed, Table, cell_text
@@ -82,7 +82,7 @@ class Reasons(Displayed):
         Its columns are `runner_up`, `margin`, `leading`, `rival` and `log_odds`, then `reason_1` (a feature)
         and `weight_1` (its contribution), and so on.
         """
-        if not isinstance(top, int) or top < 0:
+        if not isinstance(top, int | np.integer) or top < 0:
             raise InputError(f"`top` is {top!r}. Give the number of reasons to show, from 0 up.")
         columns: dict[Name, Column] = {
             "runner_up": self._labels["runner_up"],
@@ -101,7 +101,9 @@ class Reasons(Displayed):
 
     def _tables(self) -> list[Table]:
         tables = [table for row in range(min(len(self), 3)) for table in self._tables_of(row)]
-        return tables + [Table(f"The first 3 of {len(self):,} rows are shown.")] * (len(self) > 3)
+        if len(self) > 3:
+            tables.append(Table(f"The first 3 of {len(self):,} rows are shown."))
+        return tables or [Table("Reasons for 0 rows")]
 
     def _tables_of(self, row: int) -> list[Table]:
         action, runner_up, leading, rival = (
@@ -140,14 +142,17 @@ def explain(model: BaseModel, rows: Any, loss: Loss | None = None, *, seed: Seed
     check_model(model)
     costs = aligned(loss, model.classes)
     table = model._read(rows, costs.columns)
-    table = model._known(table) if isinstance(model, Model) else table
-    return _reasons(model, table, model._decide(table, costs), seed)
+    known = _known(model, table)  # A formula may still use a value that the model does not know.
+    return _reasons(model, known, bayes_decisions(model._posterior(known), costs, table), seed)
 
 
 def reasons_for(model: BaseModel, rows: Any, decisions: Decisions, *, seed: Seed = 0) -> Reasons:
     """The reasons for decisions already made. A row that a capacity displaced has a negative margin."""
-    table = model._read(rows)
-    return _reasons(model, model._known(table) if isinstance(model, Model) else table, decisions, seed)
+    return _reasons(model, _known(model, model._read(rows)), decisions, seed)
+
+
+def _known(model: BaseModel, rows: Rows) -> Rows:
+    return model._known(rows) if isinstance(model, Model) else rows
 
 
 def _reasons(model: BaseModel, rows: Rows, decisions: Decisions, seed: Seed) -> Reasons:

@@ -11,14 +11,25 @@ from typing import TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Ints, Seed, log, log_sum_exp, spans
+from minrisk.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    Seed,
+    hole_patterns,
+    log,
+    log_sum_exp,
+    spans,
+    triangular_inverse,
+)
 from minrisk.columns import Coded, Column, coded
 from minrisk.densities.base import BaseDensity
 from minrisk.densities.bernoulli import Bernoulli
-from minrisk.densities.gaussian import LOG_2PI, Gaussian, _inverse
+from minrisk.densities.gaussian import LOG_2PI, Gaussian
 from minrisk.densities.independent import Independent
 from minrisk.densities.mixture import Mixture
 from minrisk.labels import Name
+from minrisk.probabilities import generator
 from minrisk.rows import Rows
 
 Paths: TypeAlias = Callable[[Rows, Ints, Ints], Floats]
@@ -34,7 +45,7 @@ class Orders:
     """Orders of arrival, shared by all classes and rows so that much of their noise cancels in log-odds."""
 
     def __init__(self, features: Sequence[Name], seed: Seed) -> None:
-        turns = np.random.default_rng(seed).random((len(features), _ORDERS // 2))
+        turns = generator(seed).random((len(features), _ORDERS // 2))
         self._turns = dict(zip(features, np.hstack([turns, -turns]), strict=True))  # Each, and its reverse.
 
     def of(self, names: Sequence[Name]) -> Ints:
@@ -109,8 +120,7 @@ def _patterns(rows: Rows) -> Iterator[tuple[Ints, Ints]]:
     observed = np.array([rows.observed(name) for name in rows.names]).T
     if not observed.any():
         return
-    packed = np.ascontiguousarray(np.packbits(observed, axis=1))
-    pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
+    pattern = hole_patterns(observed)[1]
     for alike in np.split(pattern.argsort(kind="stable"), np.bincount(pattern).cumsum()[:-1]):
         if observed[alike[0]].any():
             yield alike, np.flatnonzero(observed[alike[0]])
@@ -135,7 +145,7 @@ def _gaussian_paths(bell: Gaussian, x: Floats, seen: Ints, arrivals: Ints) -> Fl
     """With the features in order of arrival, the Cholesky factor gives each one's surprise given the last."""
     order = seen[arrivals]
     factors: Floats = np.linalg.cholesky(bell.covariance[order[:, :, None], order[:, None, :]]).astype(float)
-    whiteners = np.take_along_axis(_inverse(factors), arrivals.argsort(axis=1)[:, None, :], axis=2)
+    whiteners = np.take_along_axis(triangular_inverse(factors), arrivals.argsort(axis=1)[:, None, :], axis=2)
     surprise = ((x - bell.mean[seen]) @ whiteners.reshape(-1, len(seen)).T).reshape(-1, *arrivals.shape)
     with np.errstate(over="ignore"):
         steps = -0.5 * (surprise**2 + LOG_2PI) - np.log(factors.diagonal(axis1=1, axis2=2))

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from minrisk.arrays import Floats, frozen
+from minrisk.columns import is_instance, own_labels
 from minrisk.decision.formula import Formula
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, MinriskError, hint, listing
@@ -84,20 +85,24 @@ class Loss(Displayed):
         classes: Iterable[Any],
         rows_are: Literal["actions", "classes"],
     ) -> "Loss":
-        """A loss from a matrix of cells. `rows_are` has no default, because both ways are common."""
+        """A loss from a matrix of cells. `rows_are` has no default, because both ways are common.
+
+        Where a frame's rows or columns have labels, they are matched by those.
+        """
         if rows_are not in ("actions", "classes"):
             raise InputError(f"`rows_are` is {rows_are!r}. Say 'actions' or 'classes'.")
         names, labels = distinct_labels(actions, "actions"), distinct_labels(classes, "classes")
-        shape = (len(names), len(labels)) if rows_are == "actions" else (len(labels), len(names))
-        try:
-            grid = [list(row) for row in (matrix.to_numpy() if hasattr(matrix, "to_numpy") else matrix)]
-        except TypeError:
-            grid = []
-        if len(grid) != shape[0] or any(len(row) != shape[1] for row in grid):
+        down, across = (names, labels) if rows_are == "actions" else (labels, names)
+        grid = _grid(matrix)
+        if len(grid) != len(down) or any(len(row) != len(across) for row in grid):
             raise InputError(
                 f"With {len(names)} actions and {len(labels)} classes, and rows that are {rows_are}, "
-                f"the matrix needs {shape[0]} rows of {shape[1]} cells. Check its shape and `rows_are`."
+                f"the matrix needs {len(down)} rows of {len(across)} cells. Check its shape and `rows_are`."
             )
+        if is_instance(matrix, "pandas", "DataFrame") or is_instance(matrix, "polars", "DataFrame"):
+            rows = _order(down, getattr(matrix, "index", None), "rows")
+            columns = _order(across, matrix.columns, "columns")
+            grid = [[grid[i][j] for j in columns] for i in rows]
         by_action = grid if rows_are == "actions" else zip(*grid, strict=True)
         return cls({a: dict(zip(labels, row, strict=True)) for a, row in zip(names, by_action, strict=True)})
 
@@ -222,6 +227,27 @@ def _spellings(classes: tuple[Label, ...], stated: Iterable[Any], whose: str) ->
     return [found[label] for label in classes]
 
 
+def _grid(matrix: Any) -> list[list[Any]]:
+    """The cells row by row, or none if this is no matrix."""
+    try:
+        rows = np.asarray(matrix) if hasattr(matrix, "__array__") else matrix
+        return [[] if isinstance(row, str | Mapping) else list(row) for row in rows]
+    except TypeError:
+        return []
+
+
+def _order(wanted: tuple[Label, ...], axis: Any, what: str) -> list[int]:
+    """Where each label stands along a frame's axis. One without labels is in order already."""
+    if axis is None or (stated := own_labels(axis)) is None:
+        return list(range(len(wanted)))
+    if len(found := match_names(wanted, stated)) < len(wanted):
+        raise InputError(
+            f"The frame's {what} are {listing(stated)}, but should be {listing(wanted)}. "
+            "Check `rows_are`, or pass an array to read the cells by their places."
+        )
+    return [stated.index(found[label]) for label in wanted]
+
+
 def _place(action: object, label: object) -> str:
     return f"The loss of {action!r} in class {label!r}"
 
@@ -239,7 +265,7 @@ def _cell(value: Any, action: object, label: object) -> Cell:
     if type(value) is float and value > -np.inf:
         return value
     try:
-        numbers = np.array(value, dtype=np.float64)
+        numbers = np.array(np.nan if np.iscomplexobj(value) else value, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         numbers = np.array(np.nan)
     if numbers.ndim > 1 or not (numbers > -np.inf).all():

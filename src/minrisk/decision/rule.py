@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.columns import is_instance, own_labels
 from minrisk.decision.decisions import Decisions, bayes_decisions
 from minrisk.decision.loss import Loss, aligned
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Label, distinct_labels, match_names
 from minrisk.probabilities import SUM_TOLERANCE, Priors, class_priors
-from minrisk.rows import as_rows
+from minrisk.rows import as_rows, is_keyed
 
 _ROUNDING = 0.02  # How far from 1 a row of probabilities that were rounded for print may sum.
 
@@ -89,8 +90,10 @@ def reweighted(posterior: Floats, priors: Floats, trained_priors: Floats) -> Flo
 
 def checked_posterior(posterior: Any, classes: tuple[Label, ...]) -> Floats:
     """Someone else's probabilities as an array (rows, classes) of our own, whose rows sum to 1."""
+    if is_instance(posterior, "pandas", "Series") and own_labels(posterior.index) is not None:
+        posterior = posterior.to_dict()  # One row, by class.
     table = as_rows(posterior)
-    if table.named or isinstance(posterior, Mapping):
+    if table.named or is_keyed(posterior):
         found = match_names([f"p_{label}" for label in classes], table.names)
         names = [found.get(f"p_{label}") for label in classes]
         if None in names:

@@ -11,7 +11,7 @@ from minrisk.columns import Coded, Column
 from minrisk.display import Displayed
 from minrisk.errors import InputError
 from minrisk.labels import Label, Name
-from minrisk.probabilities import sample_size
+from minrisk.probabilities import generator, sample_size
 from minrisk.rows import Rows, as_rows
 
 Unit: TypeAlias = Literal["nats", "bits"]
@@ -42,16 +42,12 @@ class BaseDensity(Displayed):
 
     def log_density(self, x: Any) -> Floats:
         """ln p(x) for each row, with the features that were not observed integrated out."""
-        if self._names is not None:
-            rows = as_rows(x, self._names)
-        else:
-            named = as_rows(x)
-            rows = named if len(named.names) == self.dimension else as_rows(x, range(self.dimension))
+        rows = self._read(x)
         return self._log_density(rows.with_columns(self._spelled_as_declared(rows)))
 
     def sample(self, n: int, *, seed: Seed = None) -> Any:
         """Draw n rows: an array (n, features), or a Polars frame where the features have names."""
-        columns = self._draw(sample_size(n), np.random.default_rng(seed))
+        columns = self._draw(sample_size(n), generator(seed))
         if self._names and (rows := Rows(dict(zip(self._names, columns, strict=True)), n)).named:
             return rows.to_frame()
         return np.column_stack([c.decoded() if isinstance(c, Coded) else c for c in columns])
@@ -61,6 +57,13 @@ class BaseDensity(Displayed):
         if unit not in ("nats", "bits"):
             raise InputError(f"{unit!r} is no unit of entropy. Use 'nats' or 'bits'.")
         return self._entropy() / (math.log(2) if unit == "bits" else 1)
+
+    def _read(self, x: Any) -> Rows:
+        """The density's own columns; or if it has no names, those of x in their order."""
+        if self._names is not None:
+            return as_rows(x, self._names)
+        rows = as_rows(x)
+        return rows if len(rows.names) == self.dimension else as_rows(x, range(self.dimension))
 
     def _spelled_as_declared(self, rows: Rows) -> dict[Name, Coded]:
         """The categorical columns with each value in this density's own spelling, and unknown ones after."""

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minrisk.arrays import Flags, Floats, frozen, spans
+from minrisk.arrays import Flags, Floats, frozen, hole_patterns, spans, triangular_inverse
 from minrisk.columns import Column
 from minrisk.densities.base import BaseDensity
 from minrisk.display import Table
 from minrisk.errors import InputError
 from minrisk.probabilities import finite_array
-from minrisk.rows import Rows, as_rows
+from minrisk.rows import Rows
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -74,8 +74,7 @@ class Gaussian(BaseDensity):
 
     def squared_mahalanobis(self, x: Any) -> Floats:
         """r² = (x − μ)ᵀ Σ⁻¹ (x − μ) for each row, over the features that it has."""
-        rows = as_rows(x)
-        rows = rows if len(rows.names) == self.dimension else as_rows(x, range(self.dimension))
+        rows = self._read(x)
         return self._distances(rows.matrix(rows.names))[0]
 
     def principal_axes(self) -> tuple[Floats, Floats]:
@@ -108,6 +107,8 @@ class Gaussian(BaseDensity):
 
     def conditional(self, given: Mapping[int, float]) -> "Gaussian":
         """The density of the other features, given the values at some positions."""
+        if not isinstance(given, Mapping) or any(map(np.ndim, given.values())):
+            raise InputError("`given` takes a mapping from positions to single values, such as {0: 1.5}.")
         known = self._positions(list(given))
         rest = [position for position in range(self.dimension) if position not in known]
         if not rest:
@@ -120,7 +121,8 @@ class Gaussian(BaseDensity):
         return Gaussian(self.mean[rest] + factor[k:, :k] @ surprise, covariance=residual @ residual.T)
 
     def _positions(self, features: list[Any]) -> list[int]:
-        if not features or len(set(features)) < len(features) or set(features) - set(range(self.dimension)):
+        valid = all(feature in range(self.dimension) for feature in features)
+        if not features or not valid or len(set(features)) < len(features):
             raise InputError(
                 f"Cannot pick features {features}. Give distinct positions from 0 to {self.dimension - 1}."
             )
@@ -129,7 +131,9 @@ class Gaussian(BaseDensity):
     @cached_property
     def _whitener(self) -> Floats:
         """L⁻¹, which is lower triangular and turns x − μ into independent standard normals."""
-        return np.diag(self._variances**-0.5) if self._cholesky is None else _inverse(self._cholesky)
+        if self._cholesky is None:
+            return np.diag(self._variances**-0.5)
+        return triangular_inverse(self._cholesky)
 
     @cached_property
     def _log_normaliser(self) -> float:
@@ -158,15 +162,14 @@ class Gaussian(BaseDensity):
 
     def _whiten_observed(self, centred: Floats, holes: Flags) -> tuple[Floats, Floats]:
         """Whitened rows and ln |2πΣ| where each row's Σ has lost the rows and columns of its holes."""
-        packed = np.ascontiguousarray(np.packbits(holes, axis=1))
-        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+        first, pattern = hole_patterns(holes)
         seen = ~holes[first]
         # The identity in a hole's place keeps all the matrices one size, and adds nothing to either result.
         factors = np.linalg.cholesky(
             np.where(seen[:, :, None] & seen[:, None, :], self.covariance, np.eye(self.dimension))
         )
         normalisers = 2 * np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1) + seen.sum(axis=1) * LOG_2PI
-        return np.einsum("rij,rj->ri", _inverse(factors)[pattern], centred), normalisers[pattern]
+        return np.einsum("rij,rj->ri", triangular_inverse(factors)[pattern], centred), normalisers[pattern]
 
     def _log_density(self, rows: Rows) -> Floats:
         x, result = rows.matrix(rows.names), np.empty(len(rows))
@@ -234,8 +237,3 @@ def _factor(covariance: Floats) -> Floats:
         "The covariance is not positive definite: some combination of the features has no variance, or a "
         "negative one. Drop a feature that the others determine, or weaken the correlations."
     )
-
-
-def _inverse(lower: Floats) -> Floats:
-    """The inverses of lower triangular matrices. Upper ones need no pivoting, so their zeros stay exact."""
-    return np.asarray(np.linalg.inv(lower.mT).mT, dtype=np.float64)

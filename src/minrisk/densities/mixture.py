@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,8 @@ class Mixture(BaseDensity):
     _parts: tuple[Independent, ...]  # The components over those features.
 
     def __init__(self, components: Sequence[Any], weights: ArrayLike) -> None:
+        if not isinstance(components, Iterable):
+            raise InputError("A Mixture takes a list of densities, and a list of their weights.")
         densities = tuple(map(as_density, components))
         shares = distribution(weights, "The weights of a Mixture")
         if len(shares) != len(densities):

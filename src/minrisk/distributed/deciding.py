@@ -25,6 +25,7 @@ from minrisk.learning.prior_shift import most_likely_priors, relative_likelihood
 from minrisk.models.base import BaseModel
 from minrisk.models.checks import check_model
 from minrisk.models.rules import MixedRule
+from minrisk.probabilities import generator
 
 
 def decide(
@@ -68,7 +69,7 @@ def decide(
     ['low', 'low', 'high', 'high']
     """
     table, costs = as_table(rows), _checked_loss(model, loss, capacity)
-    job = _Job(model, costs, prefix, int(np.random.default_rng(seed).integers(2**63)), Relay())
+    job = _Job(model, costs, prefix, int(generator(seed).integers(2**63)), Relay())
     if isinstance(table, dd.DataFrame):
         table = table.optimize()  # It may merge partitions, and so must come before the divisions are read.
     # Deciding no rows shows the result's columns, and finds most mistakes before any work is sent.

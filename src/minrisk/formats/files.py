@@ -28,8 +28,7 @@ def save(thing: Any, path: str | os.PathLike[str]) -> None:
     The file is versioned JSON, unless its name ends in `.bif`, `.xmlbif`, `.net`, `.xdsl` or `.uai`,
     which are other tools' formats for networks. A further `.gz` compresses it.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"The path is a {type(path).__name__}. Call save(thing, path).")
+    _check_path(path)
     suffix = _suffix(Path(path))
     with at(f"Cannot write {path}"):
         if suffix in _NETWORK_SUFFIXES:
@@ -58,6 +57,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def load_with_loss(path: str | os.PathLike[str]) -> tuple[Any, Loss | None]:
     """What `load` gives, and the loss that the file holds, if any."""
+    _check_path(path)
     data, suffix, source = read_bytes(Path(path)), _suffix(Path(path)), os.fspath(path)
     if suffix not in (".toml", ".json") and not _JSON_START.match(data):
         from minrisk.formats.networks.dispatch import read_network
@@ -104,6 +104,11 @@ def _at_most(file: io.BufferedIOBase, path: Path) -> bytes:
                 f"{path} holds more than the limit of 1 GiB. Check that it is the right file."
             )
     return b"".join(pieces)
+
+
+def _check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path is a {type(path).__name__}. Call load(path), or save(thing, path).")
 
 
 def _suffix(path: Path) -> str:

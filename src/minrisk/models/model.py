@@ -18,11 +18,11 @@ from minrisk.densities.independent import Independent, categories_of, feature_na
 from minrisk.densities.mixture import draw_from_each
 from minrisk.display import Table
 from minrisk.errors import InputError, listing, warn
-from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels
+from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels, one_or_many
 from minrisk.models.base import BaseModel
 from minrisk.models.calibration import Calibration
 from minrisk.models.engine import Engine
-from minrisk.probabilities import Priors, class_priors, sample_size
+from minrisk.probabilities import Priors, class_priors, generator, sample_size
 from minrisk.rows import Rows, as_rows
 
 if TYPE_CHECKING:
@@ -104,6 +104,8 @@ class Model(BaseModel):
 
         `noise` maps a feature to its noise's variance, or a tuple of features to their covariance.
         """
+        if not isinstance(noise, Mapping):
+            raise InputError("`with_noise` takes a mapping from each noisy feature to its noise's variance.")
         covariance = np.zeros((len(self.features),) * 2)
         for key, stated in noise.items():
             where = self._positions(key if isinstance(key, tuple) else (key,))
@@ -120,7 +122,7 @@ class Model(BaseModel):
 
     def marginal(self, features: Name | Iterable[Name]) -> "Model":
         """The model of these features alone. It answers as this one does when the rest are not observed."""
-        positions = self._positions([features] if isinstance(features, str | int) else list(features))
+        positions = self._positions(one_or_many(features))
         kept = tuple(self.features[position] for position in positions)
         parts = [
             part._marginal([index for index, name in enumerate(part.features) if name in kept])
@@ -140,7 +142,7 @@ class Model(BaseModel):
 
     def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
         """Draw n rows: a Polars frame of the features, and the true class in the last column, `class`."""
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         which = rng.choice(len(self.classes), size=sample_size(n), p=list(self.priors.values()))
         name = "class"
         while name in self.features:

@@ -18,7 +18,7 @@ from minrisk.networks.routes import choose_route
 from minrisk.networks.sampling import sample_codes
 from minrisk.networks.schedule import Question
 from minrisk.networks.structure import Evidence, Findings, Structure
-from minrisk.probabilities import Priors, class_priors, sample_size
+from minrisk.probabilities import Priors, class_priors, generator, sample_size
 from minrisk.rows import Rows
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class NetworkModel(BaseModel):
 
     def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
         """Draw n cases under the model's priors: a Polars frame of the features, then the variable."""
-        random = np.random.default_rng(seed)
+        random = generator(seed)
         codes = sample_codes(
             self._structure, self._reweighted(None), sample_size(n), random, self._max_memory
         )

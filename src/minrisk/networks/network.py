@@ -23,7 +23,7 @@ from minrisk.networks.routes import choose_route
 from minrisk.networks.sampling import Estimate
 from minrisk.networks.schedule import Question
 from minrisk.networks.structure import Evidence, Likelihoods, Structure, Variables
-from minrisk.probabilities import sample_size
+from minrisk.probabilities import generator, sample_size
 
 if TYPE_CHECKING:
     import polars as pl
@@ -184,9 +184,7 @@ class Network(Displayed):
         """Marginals by likelihood weighting, with their errors, for networks too large to be exact."""
         structure = self._structure
         findings, asked = structure.findings(evidence, likelihoods), structure.variables(variables)
-        return sampling.estimate(
-            structure, findings, asked, _count(samples, "samples"), np.random.default_rng(seed)
-        )
+        return sampling.estimate(structure, findings, asked, _count(samples, "samples"), generator(seed))
 
     def posteriors(
         self, table: Any, variables: Variables | None = None, *, max_memory: float = MAX_MEMORY
@@ -212,7 +210,7 @@ class Network(Displayed):
         """Draw n cases: a Polars frame with a column of state labels for each variable."""
         structure = self._structure
         codes = sampling.sample_codes(
-            structure, structure.nothing, sample_size(n), np.random.default_rng(seed), MAX_MEMORY
+            structure, structure.nothing, sample_size(n), generator(seed), MAX_MEMORY
         )
         return labelled_frame(structure, codes, structure.names)
 
@@ -250,7 +248,7 @@ class Network(Displayed):
             imagined, prior_weight, _count(max_passes, "max_passes"), tolerance, max_memory
         )
         batches = learning.Batches.read(self._structure, cases, weights)
-        found = learning.learned(self._structure, batches, settings, np.random.default_rng(seed))
+        found = learning.learned(self._structure, batches, settings, generator(seed))
         nodes = {
             name: replace(node, table=found.factor(table).table)
             for table, (name, node) in enumerate(self.nodes.items(), found.n)

@@ -16,6 +16,7 @@ from minrisk.decision.formula import Formula
 from minrisk.models.base import BaseModel
 from minrisk.networks.model import NetworkModel
 from minrisk.plot.lettering import feature_text
+from minrisk.probabilities import generator
 from minrisk.reporting.blocks import Block, Editor, Field, Note
 from minrisk.reporting.problem import Problem
 from minrisk.reporting.wording import counted, series
@@ -96,7 +97,7 @@ def _from_rows(problem: Problem, most: int) -> Sample:
 
 def _spread(groups: Ints, most: int, problem: Problem) -> Ints:
     """At most this many positions, at random, and as evenly over the groups as their sizes allow."""
-    shuffled = np.random.default_rng(problem.seed).permutation(len(groups))
+    shuffled = generator(problem.seed).permutation(len(groups))
     by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
     ranks = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
     return by_group[np.argsort(ranks, kind="stable")[:most]]

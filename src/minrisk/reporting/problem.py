@@ -21,7 +21,7 @@ from minrisk.models.base import BaseModel
 from minrisk.models.calibration import Calibration
 from minrisk.models.model import Model
 from minrisk.plot.palette import action_colours
-from minrisk.probabilities import Priors
+from minrisk.probabilities import Priors, generator
 from minrisk.reporting.wording import digits_for
 from minrisk.rows import Rows
 
@@ -115,7 +115,7 @@ class Problem:
         if self.calibration is not None or not isinstance(self.model, Model) or line(self.model) is None:
             return None
         classes = np.arange(_DRAWS) % len(self.model.classes)
-        drawn = self.model._draw(classes, np.random.default_rng(self.seed)).numbers(self.features[0])
+        drawn = self.model._draw(classes, generator(self.seed)).numbers(self.features[0])
         steps = np.linspace(0, 1, 500)  # Even steps cover the gaps, and quantiles the crowded places.
         return np.unique(np.r_[np.quantile(drawn, steps), drawn.min() + steps * np.ptp(drawn)])
 

@@ -1,6 +1,9 @@
 """Densities in files. A `type` field tells them apart."""
 
-from typing import Any, TypeAlias
+import math
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from minrisk.densities.bernoulli import Bernoulli
 from minrisk.densities.categorical import Categorical
@@ -10,7 +13,7 @@ from minrisk.densities.independent import Independent
 from minrisk.densities.mixture import Mixture
 from minrisk.errors import InputError, hint
 from minrisk.formats.documents.base import Document, at
-from minrisk.labels import Label, Name, plain
+from minrisk.labels import Label, Name
 
 
 class GaussianDocument(Document, tag="gaussian"):
@@ -71,14 +74,15 @@ class IndependentDocument(Document, tag="independent"):
 
 class SciPyDocument(Document, tag="scipy"):
     name: str
-    parameters: dict[str, int | float] = {}  # noqa: RUF012  (msgspec copies it)
+    parameters: dict[str, int | float | Literal["inf", "-inf"]] = {}  # noqa: RUF012  (msgspec copies it)
 
     def build(self) -> Any:
         families = _families()
         if self.name not in families:
             raise InputError(f"scipy.stats has no distribution {self.name!r}.{hint(self.name, families)}")
+        stated = {name: float(v) if isinstance(v, str) else v for name, v in self.parameters.items()}
         try:
-            return families[self.name](**self.parameters)
+            return families[self.name](**stated)
         except (TypeError, ValueError, OverflowError):
             names = ", ".join(_parameter_names(families[self.name]))
             raise InputError(f"The parameters do not suit {self.name!r}, which takes {names}.") from None
@@ -114,16 +118,22 @@ def describe(density: Any) -> DensityDocument:
             )
         case SciPy():
             return describe(density.source)
-    family: Any = getattr(density, "dist", None)
-    if family is not None and type(_families().get(getattr(family, "name", ""))) is type(family):
+    family = getattr(density, "dist", None)
+    if family is not None and type(_families().get(name := getattr(family, "name", ""))) is type(family):
         parameters = dict(zip(_parameter_names(family), density.args, strict=False), **density.kwds)
-        return SciPyDocument(family.name, {name: plain(value) for name, value in parameters.items()})
+        return SciPyDocument(name, {key: _saved(value) for key, value in parameters.items()})
     if isinstance(normal := as_density(density), Gaussian):
         return describe(normal)
     raise InputError(
         f"A {type(getattr(density, 'source', density)).__name__} cannot be saved, as a file holds no code. "
         "Use the built-in densities, or SciPy's named distributions of one variable."
     )
+
+
+def _saved(parameter: Any) -> Any:
+    """A parameter as JSON can hold it. A truncated distribution's bound may be infinite."""
+    number = np.asarray(parameter).tolist()
+    return str(number) if number in (math.inf, -math.inf) else number
 
 
 def _families() -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
@@ -31,7 +32,10 @@ def to_json(thing: Any) -> str:
     if kind is None:
         raise InputError(f"A {type(thing).__name__} cannot be saved. These can: {listing(_KINDS)}.")
     fields = msgspec.to_builtins(_document_type(kind).of(thing))
-    return _laid_out({"format": "minrisk", "version": VERSION, "kind": kind, **fields}) + "\n"
+    try:
+        return _laid_out({"format": "minrisk", "version": VERSION, "kind": kind, **fields}) + "\n"
+    except ValueError:
+        raise InputError("JSON cannot hold an infinite label. Use text in its place.") from None
 
 
 def from_json(text: str) -> Any:
@@ -48,7 +52,7 @@ def from_json(text: str) -> Any:
             'This JSON lacks "format": "minrisk". Use a file written by `minrisk fit` or mr.save.'
         )
     _check_version(fields.pop("version", None))
-    return msgspec.convert(fields, _document_type(fields.pop("kind", None))).build()
+    return _converted(fields, _document_type(fields.pop("kind", None))).build()
 
 
 def from_toml(text: str) -> tuple[Any, Loss | None]:
@@ -63,12 +67,28 @@ def from_toml(text: str) -> tuple[Any, Loss | None]:
         with at("[loss]"):
             loss = hand_written_loss(msgspec.convert(fields.pop("loss"), HandWrittenLoss))
     if "classes" in fields:
-        return msgspec.convert(fields, ModelDocument).build(), loss
+        return _converted(fields, ModelDocument).build(), loss
     if loss is not None and not fields:
         return loss, loss
     from minrisk.formats.documents.network import hand_written_network
 
     return hand_written_network(fields), loss
+
+
+def _converted(fields: dict[str, Any], kind: type[Document]) -> Document:
+    document = msgspec.convert(fields, kind)
+    _refuse_unknown(fields, document, "$")
+    return document
+
+
+def _refuse_unknown(fields: dict[str, Any], value: Any, place: str) -> None:
+    """msgspec refuses unknown fields in documents, but not in the plain values within, such as a summary."""
+    for name, stated in fields.items():
+        if not hasattr(value, name):
+            raise InputError(f"The field {name!r} at `{place}` is unknown. Remove it, or upgrade minrisk.")
+        part = getattr(value, name)
+        if is_dataclass(part) or isinstance(part, ModelDocument):
+            _refuse_unknown(stated, part, f"{place}.{name}")
 
 
 def _document_type(kind: object) -> type[Document]:
