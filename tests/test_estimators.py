@@ -157,3 +157,20 @@ def test_balanced_probabilities_are_moved_to_the_stated_priors():
 def test_bad_settings_are_refused_at_fit(data, estimator, message):
     with pytest.raises(mr.InputError, match=message):
         estimator.fit(*data)
+
+
+def test_stated_priors_wait_for_a_class_that_no_batch_has_shown(data):
+    X, y = data
+    waiting = BayesClassifier(priors=[0.1, 0.3, 0.6], covariance="shared").partial_fit(
+        X, y, classes=[0, 1, 2]
+    )
+    assert dict(waiting.model_.priors) == pytest.approx({0: 0.25, 1: 0.75})
+    assert not waiting.predict_proba(X)[:, 2].any()
+
+
+def test_an_array_keeps_its_column_of_weights_when_predicting(data):
+    X, y = data
+    weights = 1.0 + np.arange(len(y)) % 3
+    by_column = BayesClassifier(weights=0, covariance="full").fit(np.c_[weights, X], y)
+    expected = BayesClassifier(covariance="full").fit(X, y, weights).predict_proba(X)
+    assert by_column.predict_proba(np.c_[weights, X]) == pytest.approx(expected)

@@ -21,6 +21,7 @@ from .analysis.evaluation import score as score
 from .analysis.information import Measurement as Measurement
 from .analysis.information import mutual_information as mutual_information
 from .analysis.information import value_of_information as value_of_information
+from .analysis.labelled import Comparison as Comparison
 from .analysis.least_favourable import minimax as minimax
 from .analysis.line import Regions as Regions
 from .analysis.line import regions as regions
@@ -33,6 +34,7 @@ from .analysis.quadrics import Boundary as Boundary
 from .analysis.quadrics import boundary as boundary
 from .analysis.reasons import Reasons as Reasons
 from .analysis.reasons import explain as explain
+from .analysis.scorecard import Reliability as Reliability
 from .decision.decisions import Decisions as Decisions
 from .decision.loss import Loss as Loss
 from .decision.prices import Prices as Prices

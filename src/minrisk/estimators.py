@@ -1,7 +1,7 @@
 """The scikit-learn face: classifiers whose `predict` gives the action of least expected loss."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from minrisk.analysis.holdout import widened
+from minrisk.analysis.holdout import priors_among, widened
 from minrisk.analysis.scorecard import or_priors
 from minrisk.arrays import Floats, Ints, Seed, log
 from minrisk.columns import Coded, as_array, as_column, coded
@@ -84,14 +84,19 @@ class _Learned:
 
     statistics: Statistics
     options: Options
+    classes: tuple[Label, ...]  # All that there are, though the rows so far may lack some.
     rows: int
+
+    def fitted(self, kept: Any = None) -> Model:
+        priors = priors_among(self.statistics.classes, self.options.priors, self.classes)
+        return model_of(self.statistics, replace(self.options, priors=priors), kept)
 
     @cached_property
     def model(self) -> Model:
         sampled = len(self.statistics.sample.cases)
         if self.statistics.incomplete and sampled < self.statistics.rows:
             warn(f"partial_fit learned from rows with missing numbers through a sample of {sampled:,} rows.")
-        return model_of(self.statistics, self.options)
+        return self.fitted()
 
 
 class BayesClassifier(_Deciding):
@@ -209,9 +214,10 @@ class BayesClassifier(_Deciding):
         target, seen = Coded(self._labels, _indices(y, self._labels, "classes")), before.rows if before else 0
         source = Local(batches(table, target, weights, options, seen))
         statistics, kept = source.sift(partial(summarise, options=options))
-        learned = _Learned(before.statistics + statistics if before else statistics, options, seen + len(y))
+        total = before.statistics + statistics if before else statistics
+        learned = _Learned(total, options, self._labels, seen + len(y))
         if classes is None:  # All the rows are at hand, so EM need not make do with the sample.
-            learned.model = model_of(statistics, options, kept)
+            learned.model = learned.fitted(kept)
         self._learned = learned
         return self
 
@@ -222,7 +228,9 @@ class BayesClassifier(_Deciding):
             X = check_array(X, dtype=None if text else [np.float64, np.float32], ensure_all_finite=False)
         validate_data(self, X, reset=reset, skip_check_array=True)
         if not hasattr(self, "feature_names_in_"):
-            return X.to_numpy() if hasattr(X, "columns") else X
+            array = X.to_numpy() if hasattr(X, "columns") else X
+            # A column of weights is no feature, so the others are then picked out by their positions.
+            return array if self.weights is None else as_rows(array)
         return X if hasattr(X, "columns") else Rows.of_array(X, self.feature_names_in_.tolist())
 
 
@@ -319,7 +327,8 @@ def loss_scorer(loss: Loss) -> Callable[..., float]:
 
 
 def _negative_mean_loss(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, loss: Loss) -> float:
-    chosen = _indices(estimator.predict(X), loss.actions, "loss's actions")
+    advice = " To predict actions, wrap the classifier in MinimumRiskClassifier."
+    chosen = _indices(estimator.predict(X), loss.actions, "loss's actions", advice)
     truth = _indices(column_or_1d(y), loss.classes, "loss's classes")
     if len(truth) != len(chosen):
         raise InputError(
@@ -328,15 +337,14 @@ def _negative_mean_loss(estimator: Any, X: Any, y: Any, sample_weight: Any = Non
     columns = as_rows(X, loss.columns) if loss.columns else None
     costs = risks_and_gains(np.eye(len(loss.classes))[truth], loss, columns)[0][np.arange(len(truth)), chosen]
     weights = np.ones(len(costs)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != costs.shape or not (weights >= 0).all() or not weights.any():
+        raise InputError("`sample_weight` needs a weight from 0 up for each row, and some above 0.")
     return 0.0 - float(np.average(np.where(weights > 0, costs, 0), weights=weights))
 
 
-def _indices(values: Any, labels: tuple[Label, ...], what: str) -> Ints:
+def _indices(values: Any, labels: tuple[Label, ...], what: str, advice: str = "") -> Ints:
     codes, unknown = coded(as_column(values, what)).recode(labels)
     if (codes < 0).any():
-        advice = " To predict actions, wrap the classifier in MinimumRiskClassifier." * what.endswith(
-            "actions"
-        )
         raise InputError(f"{listing(unknown or [None])} is not among the {what}: {listing(labels)}.{advice}")
     return codes
 

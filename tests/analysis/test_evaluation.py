@@ -1,6 +1,9 @@
 import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
@@ -237,3 +240,44 @@ def test_german_credit_costs_less_than_logistic_regression_and_keeps_its_promise
 def test_bad_arguments_are_refused(rows, arguments, message):
     with pytest.raises(mr.InputError, match=message):
         mr.evaluate(rows, "class", **arguments)
+
+
+@any_promise
+def test_row_numbers_that_a_fit_leaves_out_do_not_give_the_class_away_in_folds():
+    rng = np.random.default_rng(0)
+    rows = {"x": rng.normal(size=200), "class": np.repeat(["a", "b"], 100)}
+    serial = np.sort(rng.choice(300, 200, replace=False))
+    with pytest.warns(mr.MinriskWarning, match="'serial' .row numbers"):
+        numbered = mr.evaluate(rows | {"serial": serial}, "class", folds=3, covariance="shared")
+    assert numbered.cost == mr.evaluate(rows, "class", folds=3, covariance="shared").cost
+
+
+@any_promise
+def test_a_test_array_is_read_as_the_model_would_read_it():
+    drawn = TRUTH.sample(100, seed=0)
+    x, y = drawn.drop("class").to_numpy(), (drawn["class"] == "bad").to_numpy().astype(int)
+    expected = np.mean(LinearDiscriminantAnalysis().fit(x, y).predict(x) != y)
+    assert mr.evaluate(np.c_[y, x], 0, test=(x, y), covariance="shared").cost == pytest.approx(expected)
+    with pytest.raises(mr.InputError, match="Each row has 3 values"):
+        mr.evaluate(x, y, test=(np.c_[y, x], y))
+
+
+@any_promise
+def test_score_matches_numbered_columns_by_their_numbers():
+    model = mr.Model({"a": mr.Gaussian([0, 0], sd=1), "b": mr.Gaussian([9, 0], sd=1)})
+    assert mr.score(model, pd.DataFrame({1: [9, 0], 0: [0, 9]}), ["a", "b"]).cost == 0
+
+
+def test_a_fold_that_leaves_one_class_is_explained():
+    with pytest.raises(mr.InputError, match="leaves only class 'a' to fit"):
+        mr.evaluate([[0.5], [1], [3], [2]], list("baaa"), folds=2)
+
+
+def test_evaluating_in_threads_leaves_the_warning_filters_alone():
+    rows, before = TRUTH.sample(200, seed=0), (list(warnings.filters), warnings.showwarning)
+    with ThreadPoolExecutor(3) as pool:
+        costs = set(
+            pool.map(lambda _: mr.evaluate(rows, "class", folds=3, covariance="shared").cost, range(6))
+        )
+    assert len(costs) == 1
+    assert (warnings.filters, warnings.showwarning) == before

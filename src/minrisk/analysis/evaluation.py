@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.analysis.holdout import Holdout, each_warning_once, widened
+from minrisk.analysis.holdout import Holdout, each_warning_once, features_of, widened
 from minrisk.analysis.labelled import Labelled
 from minrisk.analysis.scorecard import Evaluation, evaluation_of, interval_text, or_priors
 from minrisk.arrays import Floats, Seed
 from minrisk.decision.loss import Loss
 from minrisk.display import cell_text
-from minrisk.errors import InputError, warn
+from minrisk.errors import warn
 from minrisk.learning.chunks import Chunk
 from minrisk.learning.options import STRUCTURES, Options
 from minrisk.models.base import BaseModel
@@ -109,22 +109,12 @@ def score(
     model = model if priors is None else model.with_priors(priors)
     table = as_rows(rows)
     chunk = Chunk.read(table, target, weights, Options())
-    read = model._read(chunk.rows.take(slice(None)) if table.named else _positional(chunk.rows, model))
+    read = model._read(features_of(chunk, rows, model.features).take(slice(None)))
     labelled = Labelled.of(chunk, table if table.named else read, model.classes, loss, priors)
     log_posterior = or_priors(model.log_posterior(read.take(labelled.kept)), model.priors)
     result = evaluation_of(labelled, log_posterior, {}, None)
     _check_promise(result, calibrated=getattr(model, "calibration", None) is not None)
     return result
-
-
-def _positional(rows: Rows, model: BaseModel) -> Rows:
-    """An array's columns under the names of the features."""
-    if len(rows.names) != len(model.features):
-        raise InputError(
-            f"Each row has {len(rows.names)} values, but the model has {len(model.features)} features. "
-            "Give one value for each, with NaN where it was not observed."
-        )
-    return Rows(dict(zip(model.features, map(rows.column, rows.names), strict=True)), len(rows))
 
 
 def _log_posteriors(holdout: Holdout, *, compare: bool) -> dict[str, Floats]:
@@ -158,12 +148,13 @@ def _rivals(holdout: Holdout, model: Model, training: Chunk, rows: Rows) -> dict
 
 
 def _check_promise(result: Evaluation, *, calibrated: bool) -> None:
-    (low, high), cost = result.interval, result.cost
+    (low, high), cost, promised = result.interval, result.cost, result.promised
     # A lucky run of rows has few errors and so a narrow interval too, which earns it twice the room.
-    if low <= result.promised <= high + (high - cost) or abs(result.promised - cost) < _TOLERATED * abs(cost):
+    by_chance = low <= promised <= high + (high - cost)
+    if by_chance or promised == cost or abs(promised - cost) < _TOLERATED * abs(cost):
         return
     remedy = "Check that" if calibrated else "Fit with calibrate=True (--calibrate), and check that"
     warn(
-        f"The model promised a risk of {cell_text(result.promised)} a row, but cost {cell_text(cost)} "
+        f"The model promised a risk of {cell_text(promised)} a row, but cost {cell_text(cost)} "
         f"(95% interval {interval_text(result.interval)}). {remedy} its priors and densities suit these rows."
     )

@@ -1,8 +1,7 @@
 """Fitting on some rows and trying on others: by folds, or on a test table."""
 
 import numbers
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -14,15 +13,18 @@ from minrisk.analysis.scorecard import or_priors
 from minrisk.arrays import Flags, Floats, Ints, Seed
 from minrisk.columns import Coded, coded
 from minrisk.decision.loss import Loss
-from minrisk.errors import InputError, MinriskWarning, hint, listing, warn
-from minrisk.labels import Label
+from minrisk.errors import InputError, hint, listing, warn, withheld
+from minrisk.labels import Label, Name
 from minrisk.learning.cases import positions, sorted_labels, used
 from minrisk.learning.chunks import Chunk, is_stream
 from minrisk.learning.fitting import fit_source
 from minrisk.learning.options import Options
+from minrisk.learning.roles import column_uses
 from minrisk.learning.sources import Local
+from minrisk.learning.statistics import summarise
 from minrisk.models.model import Model
-from minrisk.rows import Rows, as_rows
+from minrisk.probabilities import Priors, class_priors
+from minrisk.rows import Rows, as_rows, in_places_of, is_keyed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +56,16 @@ class Holdout:
         training = tried = Chunk.read(table, target, stated.get("weights"), options)
         classes = sorted_labels(used(coded(training.labels)[counted(training)]).values)
         if test is not None:
-            table, tried = _test_rows(test, target, stated.get("weights"), options)
+            table, tried = _test_rows(test, target, stated.get("weights"), training.layout.columns)
         labelled = Labelled.of(tried, table if table.named else tried.rows, classes, loss, options.priors)
-        blanks = {name: np.full(len(tried.rows), np.nan) for name in tried.layout.unread}
+        blanks = {name: np.full(len(tried.rows), np.nan) for name in training.layout.unread}
         training = _part(training, counted(training))
         labels = coded(training.labels)
         training = replace(training, labels=Coded(classes, labels.recode(classes)[0], labels.kind))
-        fold = _stratified(labelled.truth, folds, options.seed) if test is None else None
+        fold = None
+        if test is None:
+            fold = _stratified(labelled.truth, folds, options.seed)
+            training = _with_columns_settled(training, options)
         return cls(options, training, tried.rows.with_columns(blanks).take(labelled.kept), labelled, fold)
 
     def splits(self) -> Iterator[tuple[Chunk, Ints]]:
@@ -69,14 +74,18 @@ class Holdout:
             yield self.training, np.arange(len(self.rows))
             return
         for number in np.unique(self.fold):
+            left = np.unique(self.labelled.truth[self.fold != number])
+            if len(left) < 2 <= len(classes := self.labelled.loss.classes):
+                raise InputError(
+                    f"Holding out a fold leaves only class {classes[left[0]]!r} to fit, as the others have "
+                    "one row each. Add rows of those, or measure on a `test` table."
+                )
             yield _part(self.training, self.fold != number), np.flatnonzero(self.fold == number)
 
     def fitted(self, training: Chunk, **changes: Any) -> Model:
         """A model of some training rows, which may lack a class that has a single row."""
-        priors = self.labelled.priors
-        if priors is not None:
-            priors = priors[np.unique(coded(training.labels).codes)]
-            priors = priors / priors.sum()
+        seen = sorted_labels(used(coded(training.labels)).values)
+        priors = priors_among(seen, self.labelled.priors, self.labelled.loss.classes)
         options = replace(self.options, priors=priors, **changes)
         return fit_source(Local([training.pieces()]), options, novelty=False)
 
@@ -94,17 +103,21 @@ def widened(by_class: Floats, model: Model, classes: tuple[Label, ...], blank: f
     return wide
 
 
+def priors_among(seen: Sequence[Label], priors: Priors | None, classes: Sequence[Label]) -> Priors | None:
+    """Any priors of all the classes, as those of a model that has seen only some."""
+    if priors is None:
+        return None
+    kept = class_priors(priors, classes)[positions(seen, classes)]
+    return dict(zip(seen, kept / (kept.sum() or 1), strict=True))
+
+
 @contextmanager
 def each_warning_once() -> Iterator[None]:
     """Every fold makes much the same guesses, which need saying only once."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", MinriskWarning)
+    with withheld() as messages:
         yield
-    for said in {str(warning.message): warning for warning in caught}.values():
-        if said.category is MinriskWarning:
-            warn(str(said.message))
-        else:
-            warnings.warn_explicit(said.message, said.category, said.filename, said.lineno)
+    for message in dict.fromkeys(messages):
+        warn(message)
 
 
 def _options(stated: Mapping[str, Any], seed: Seed) -> Options:
@@ -115,14 +128,32 @@ def _options(stated: Mapping[str, Any], seed: Seed) -> Options:
     return Options.checked(**{name: value for name, value in stated.items() if name != "weights"}, seed=seed)
 
 
-def _test_rows(test: Any, target: Any, weights: Any, options: Options) -> tuple[Rows, Chunk]:
+def _test_rows(test: Any, target: Any, weights: Any, columns: Sequence[Name]) -> tuple[Rows, Chunk]:
     if isinstance(test, tuple) and len(test) == 2:
         test, target = test
     elif not isinstance(target, str | int):
         raise InputError("The target is given as values, so `test` needs its own. Pass test=(rows, classes).")
     table = as_rows(test)
-    column = weights if isinstance(weights, str | int) else None
-    return table, Chunk.read(table, target, column, Options() if table.named else options)
+    chunk = Chunk.read(table, target, weights if isinstance(weights, str | int) else None, Options())
+    return table, replace(chunk, rows=features_of(chunk, test, columns))
+
+
+def features_of(chunk: Chunk, given: Any, features: Sequence[Name]) -> Rows:
+    """What is left of a table beside its target and weights. An array's columns stand for the features."""
+    return chunk.rows if chunk.layout.named or is_keyed(given) else in_places_of(chunk.rows, features)
+
+
+def _with_columns_settled(training: Chunk, options: Options) -> Chunk:
+    """The rows with just the columns that a fit to all of them would keep, which no fold may then drop.
+
+    Row numbers with gaps in them can pass for a measurement, and in a sorted table they give the class away.
+    """
+    if not training.layout.named:
+        return training
+    statistics = Local([training.pieces()]).reduce(lambda piece: summarise(piece, options)[0])
+    kept = tuple(use.name for use in column_uses(statistics) if use.role != "left out")
+    layout = replace(training.layout, columns=kept, asked=frozenset(kept))
+    return replace(training, rows=training.rows.select(kept), layout=layout)
 
 
 def _part(chunk: Chunk, rows: Flags) -> Chunk:

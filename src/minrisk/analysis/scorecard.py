@@ -88,9 +88,9 @@ class Evaluation(Displayed):
         ]
         honesty = [["log loss", self.log_loss], ["calibration error", self.calibration_error]]
         tables = [Table(title, (), costs), self._actions_by_class(), Table("Probabilities", (), honesty)]
-        return tables + [comparison_table("Other methods, on the same rows", self.comparison)] * bool(
-            self.comparison
-        )
+        if self.comparison:
+            tables.append(comparison_table("Other methods, on the same rows", self.comparison))
+        return tables
 
     def _actions_by_class(self) -> Table:
         shown = self.classes if len(self.classes) <= 12 else ()
