@@ -99,3 +99,8 @@ class Displayed:
         # The classes keep MathJax from reading a label's dollar signs as mathematics.
         tables = "".join(table.html() for table in self._tables())
         return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+
+
+def plus_or_minus(uncertainty: float) -> str:
+    """What follows a simulated number, and nothing for an exact one."""
+    return f" ± {uncertainty:.2g}" if uncertainty else ""

@@ -175,3 +175,9 @@ def test_a_fitted_model():
 def test_bad_ranges_are_refused(ranges, message):
     with pytest.raises(mr.InputError, match=message):
         mr.minimax(fish(), ranges=ranges)
+
+
+def test_the_least_favourable_priors_keep_an_action_forbidden():
+    loss = loss_of([[3, 0], [1, math.inf]])
+    rule = mr.minimax(two_valued(), loss)
+    assert (rule.risk, mr.bayes_risk(rule.model, loss).value) == exactly((3, 3))

@@ -147,6 +147,14 @@ def test_held_out_rows_that_tie_stay_with_the_protected_class():
     assert math.isnan(rule.errors["b"])
 
 
+@pytest.mark.parametrize("protect", ["a", "b"])
+@pytest.mark.parametrize("x", [3000.1, 100_000.3, -1e7])
+def test_ties_stay_protected_however_unlikely_the_model_finds_them(protect, x):
+    model = gaussians([0, 2], [1, 2.25])
+    rule = mr.neyman_pearson(model, protect=protect, alpha=0.05, rows=[x] * 59, target=[protect] * 59)
+    assert rule.decide([x]).action.tolist() == [protect]
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
@@ -155,6 +163,7 @@ def test_held_out_rows_that_tie_stay_with_the_protected_class():
         (two_valued(), {"protect": "z"}, "not one of the classes"),
         (two_valued(), {"rows": ["u"]}, "both `rows` and `target`"),
         (two_valued(), {"rows": ["u"], "target": ["a", "a"]}, "one label a row"),
+        (two_valued(), {"rows": np.array(["u"]), "target": "class"}, "array has no column 'class'"),
         (two_valued(), {"rows": ["u"], "target": ["z"]}, "target holds 'z'"),
         (model_of(mr.Bernoulli(0), mr.Bernoulli(0.5)), {"rows": [1] * 99, "target": ["a"] * 99}, "smoothing"),
     ],

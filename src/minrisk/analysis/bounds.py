@@ -20,7 +20,7 @@ from minrisk.densities.bernoulli import Bernoulli
 from minrisk.densities.categorical import Categorical
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent
-from minrisk.display import Displayed, Table
+from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.labels import FrozenMap, Label, Name
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
@@ -58,7 +58,7 @@ class ErrorBounds(Displayed):
     uncertainty: float
 
     def _tables(self) -> list[Table]:
-        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        spread = plus_or_minus(self.uncertainty)
         summed, at = (", summed over pairs", "") if self.s is None else ("", f", at s = {self.s:.4g}")
         rows = [
             [f"Chernoff{at}", small_number(self.chernoff, self.log_chernoff) + spread],

@@ -13,7 +13,7 @@ from minrisk.analysis.rates.points import Points, Ranking
 from minrisk.analysis.rates.structure import priors_of, require_two_classes, uncalibrated
 from minrisk.arrays import Floats, Seed, frozen, log
 from minrisk.decision.loss import Loss, aligned
-from minrisk.display import Displayed, Table
+from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.errors import InputError
 from minrisk.labels import Label, Matcher
 from minrisk.models.base import BaseModel
@@ -55,7 +55,7 @@ class Roc(Displayed):
     uncertainty: float
 
     def _tables(self) -> list[Table]:
-        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        spread = plus_or_minus(self.uncertainty)
         title = f"ROC for {self.positive!r}: area {self.area:.6g}{spread}, d′ {self.d_prime:.4g}"
         return [
             Table(
@@ -179,7 +179,7 @@ class RiskCurve(Displayed):
     def _tables(self) -> list[Table]:
         shown = np.unique(np.linspace(0, len(self.priors) - 1, 11).round().astype(int))
         rows = np.c_[self.priors, self.risks, self.fixed_risks][shown].tolist()
-        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        spread = plus_or_minus(self.uncertainty)
         title = (
             f"Risk{spread} by the prior of {self.label!r}, greatest at {self.peak[0]:.4g} (by {self.method})"
         )

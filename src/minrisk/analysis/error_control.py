@@ -132,7 +132,8 @@ def _from_rows(
     """The threshold is the lowest of the protected rows' ratios that gives the confidence."""
     from scipy.special import bdtr
 
-    ratios = log_ratio(model.log_likelihood(rows)) * (1 if protected else -1)
+    logs = model.log_likelihood(rows)
+    ratios = log_ratio(logs) * (1 if protected else -1)
     truth, label = _classes(model, rows, target, len(ratios)), model.classes[protected]
     own = np.sort(np.where(np.isnan(ratios), -np.inf, ratios)[truth == protected])
     if len(own) < (needed := rows_needed(alpha, confidence)):
@@ -149,6 +150,9 @@ def _from_rows(
             f"The model holds too many rows of {label!r} to be impossible in that class, so no threshold "
             "protects it. Fit the model with smoothing, or widen that class's density."
         )
+    # Rows that tie with the threshold stay protected, even where a wrong model's huge logs round coarsely.
+    tied = logs[ratios == cut]
+    cut += 1e-13 * float(np.abs(tied).max(where=np.isfinite(tied), initial=0))
     wrong = (ratios > cut + RATIO_TIE) == (truth == protected)
     errors = [float(wrong[truth == index].mean()) if index in truth else math.nan for index in range(2)]
     by_class = FrozenMap(zip(model.classes, errors, strict=True))
@@ -158,6 +162,8 @@ def _from_rows(
 def _classes(model: BaseModel, rows: Any, target: Any, count: int) -> Ints:
     """Each row's class as an index, and −1 where it has none."""
     named = isinstance(target, str)
+    if named and isinstance(rows, np.ndarray) and rows.dtype.names is None:
+        raise InputError(f"An array has no column {target!r}. Pass the rows' classes themselves as `target`.")
     column = as_rows(rows, [target]).labels(target) if named else coded(as_column(target, "target"))
     truth, unknown = column.recode(model.classes)
     if unknown:

@@ -61,8 +61,10 @@ def minimax(
     else:
         sample = Simulation(model.with_priors(possible / possible.sum()), seed)
         method, strategy, gap = contest.settle_by(sample, precision)
+    # At a prior of exactly zero a class would forbid nothing, and the Bayes risk would drop.
+    forbids = np.isinf(costs.matrix()).any(axis=0)
     return MinimaxRule(
-        model.with_priors(strategy.priors),
+        model.with_priors(np.where(forbids, contest.guarded(strategy.priors), strategy.priors)),
         costs,
         risk=strategy.upper,
         gap=gap,

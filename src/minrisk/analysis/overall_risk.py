@@ -17,7 +17,7 @@ from minrisk.arrays import Floats, Ints, Seed, frozen
 from minrisk.columns import as_column, coded
 from minrisk.decision.decisions import Decisions
 from minrisk.decision.loss import Loss, aligned
-from minrisk.display import Displayed, Table
+from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher, Name
 from minrisk.models.base import BaseModel
@@ -61,7 +61,7 @@ class Risk(Displayed):
         return self.value
 
     def _tables(self) -> list[Table]:
-        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        spread = plus_or_minus(self.uncertainty)
         rows = [
             [str(action), *row.tolist(), self.action_rates[action]]
             for action, row in zip(self.actions, self.table, strict=True)

@@ -10,7 +10,7 @@ from minrisk.arrays import Floats, Ints, Seed, log
 from minrisk.decision.decisions import Decisions, bayes_decisions
 from minrisk.decision.loss import Loss, aligned, greatest_gains
 from minrisk.decision.risks import conditional_risk, least
-from minrisk.display import Displayed, Table
+from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.labels import Label
 from minrisk.models.base import BaseModel, normalised
 from minrisk.probabilities import generator
@@ -197,7 +197,7 @@ class NeymanPearsonRule(MixedRule):
         if self.tie_probability:
             lines.append(f"Where they are equal, take it with probability {self.tie_probability:.6g}")
         sure = "" if self.confidence is None else f" with {100 * self.confidence:g}% confidence"
-        spread = f" ± {self.uncertainty:.2g}" if self.uncertainty else ""
+        spread = plus_or_minus(self.uncertainty)
         title = f"Errors{spread} (by {self.method}; that of {self.protect!r} is at most {self.alpha:g}{sure})"
         rows = [[str(label), error] for label, error in self.errors.items()]
         return [*map(Table, lines), Table(title, ["class", "error"], rows)]
