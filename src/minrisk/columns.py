@@ -17,6 +17,8 @@ from minrisk.labels import Label, Matcher, label_array, plain
 
 Kind: TypeAlias = Literal["number", "boolean", "text", "other"]
 
+_HEAD = 2000  # The first rows usually show every label, which spares a search through all the rest.
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -79,6 +81,8 @@ def as_column(values: Any, name: object) -> Column:
         return _from_pandas(sys.modules["pandas"].Series(values), name)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return _from_polars(values, name)
+    if isinstance(values, list) and values and isinstance(values[0], str):
+        return _from_objects(values, name)
     array = as_array(values, f"Column {name!r}")
     if array.ndim != 1:
         raise InputError(f"Column {name!r} has shape {array.shape}. Give it one value a row.")
@@ -89,6 +93,11 @@ def as_column(values: Any, name: object) -> Column:
     if array.dtype.kind in "mM":
         distinct, codes = np.unique(array, return_inverse=True)
         return Coded(tuple(map(str, distinct)), np.where(np.isnat(array), -1, codes), "other")
+    if array.dtype.kind == "U" and len(array) > _HEAD:
+        distinct = np.unique(array[:_HEAD])
+        codes = distinct.searchsorted(array)
+        if (distinct.take(codes, mode="clip") == array).all():
+            return Coded(tuple(distinct.tolist()), codes)
     return _from_objects(array.tolist(), name)
 
 
@@ -190,8 +199,7 @@ def _from_polars(values: Any, name: object) -> Column:
         return _from_objects(series.to_list(), name)
     if not isinstance(dtype, pl.Enum):
         series = series.dt.to_string() if dtype.is_temporal() else series.cast(pl.String)
-        # The first rows usually show every label, which spares a search through all the rest.
-        labelled = series.cast(pl.Enum(series.head(2000).drop_nulls().unique().sort()), strict=False)
+        labelled = series.cast(pl.Enum(series.head(_HEAD).drop_nulls().unique().sort()), strict=False)
         if labelled.null_count() > series.null_count():
             labelled = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
         series = labelled

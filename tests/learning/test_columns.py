@@ -208,3 +208,34 @@ def test_limits_are_stated():
         fit(np.zeros((2, 8000)), [0, 1])
     with pytest.raises(mr.TooLargeError, match="more than 100,000 categories"):
         fit(np.arange(100_001), np.arange(100_001) % 2, categorical=0)
+
+
+@pytest.mark.parametrize("kind", [ROWS["kind"], ROWS["kind"].rank("dense"), ROWS["kind"] == "cod"])
+def test_a_target_given_as_values_is_not_also_a_feature(kind):
+    rows = ROWS.with_columns(kind)
+    with pytest.warns(mr.MinriskWarning, match=r"'kind' \(the target itself\)"):
+        model = fit(rows, kind.to_numpy())
+    assert_alike(model, fit(rows), rows)
+
+
+def test_measurements_held_as_text_are_pointed_out():
+    with pytest.warns(mr.MinriskWarning, match="'a' holds numbers as text"):
+        fit(ROWS.with_columns(a=(N % 30 / 10).astype(str)))
+    assert uses(fit(ROWS.with_columns(a=(N % 30).astype(str))))["a"] == ("category", "30 values")
+
+
+@pytest.mark.parametrize("last", ["cod", "a late one", "zander"])
+def test_a_long_array_of_text_labels_is_read_like_their_numbers(last):
+    x, y = blobs(2500)
+    labels = np.array([*np.array(["cod", "bass", "sole"])[y[:-1]], last])
+    classes, codes = np.unique(labels, return_inverse=True)
+    model = fit(x, labels)
+    assert model.classes == tuple(classes)
+    np.testing.assert_allclose(model.posterior(x), fit(x, codes).posterior(x), atol=1e-12)
+
+
+def test_a_path_for_rows_and_a_mapping_for_weights_are_explained():
+    with pytest.raises(mr.InputError, match=r"mr.read_table\('past.csv'\)"):
+        fit("past.csv")
+    with pytest.raises(mr.InputError, match="one value for each row"):
+        fit(ROWS, weights={"cod": 2})

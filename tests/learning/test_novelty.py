@@ -85,3 +85,13 @@ def test_the_cut_and_the_summary_are_saved(tmp_path):
 def test_only_a_model_is_taken():
     with pytest.raises(mr.InputError, match="takes a Model"):
         mr.unusual(mr.Gaussian(0, sd=1), [1])
+
+
+@pytest.mark.parametrize(("rows", "features"), [(18, 14), (30, 200)])
+def test_few_rows_of_many_features_do_not_make_every_new_row_unusual(rows, features):
+    rng = np.random.default_rng(0)
+    y = np.arange(rows + 500) % 2
+    x = rng.normal(size=(len(y), features)) + y[:, None]
+    model = mr.fit(x[:rows], y[:rows])
+    assert mr.unusual(model, x[rows:]).flagged.mean() < 2 / rows
+    assert mr.unusual(model, x[rows:] + 100).flagged.all()

@@ -56,7 +56,7 @@ def as_stated(options: Options) -> Choice:
 
 def choose(block: Block, tables: Tables, folds: Folds, options: Options) -> Choice:
     first = as_stated(options)
-    if not len(folds):
+    if folds.too_few:
         return first
     d, tested = len(block.names), len(folds.cases) / len(folds)
     one_gaussian = d**2 * (d + 2 * tested) if options.correlated else 50 * d * tested
@@ -65,7 +65,7 @@ def choose(block: Block, tables: Tables, folds: Folds, options: Options) -> Choi
     contest, components = _Contest(block, tables, splits, options), first.components
     if options.components == "auto":
         components = _choose_components(contest, np.bincount(folds.cases.labels.codes).max())
-    best = contest.winner(contest.trials(components, _recipes(options, components)))
+    best = contest.winner(contest.trials(components, contest.recipes(components)))
     return replace(best.choice, brier=contest.score(best))
 
 
@@ -85,6 +85,14 @@ class _Contest:
         weights = np.concatenate([test.mass for test in self._tests])
         self._weights = weights / weights.sum()
         self._estimates: dict[int, list[Estimate]] = {}
+
+    def recipes(self, components: int) -> list[Recipe]:
+        """Those worth trying. Too few rows for any covariance of full rank call for some shrinkage."""
+        recipes, block = _recipes(self.options, components), self._block
+        wide = min(map(len, self._trains)) - len(block.classes) < len(block.names)
+        if wide and "shrinkage" in self.options.left_to_choose:
+            return [recipe for recipe in recipes if recipe.shrinkage or not recipe.correlated]
+        return recipes
 
     def trials(self, components: int, recipes: Sequence[Recipe]) -> list[_Trial]:
         by_fold = zip(self._estimated(components), self._tests, self._other_terms, strict=True)

@@ -1,6 +1,7 @@
 """The caller's table, or stream of tables, as chunks of labelled rows."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -44,6 +45,10 @@ class Chunk:
     @classmethod
     def read(cls, table: Any, target: Any, weights: Any, options: Options, start: int = 0) -> "Chunk":
         """From any table, with `target` and `weights` as values or a column's name."""
+        if isinstance(table, str | os.PathLike):
+            raise InputError(
+                f"Give the rows, and not a path: mr.read_table({os.fspath(table)!r}) reads them."
+            )
         rows = as_rows(table)
         columns = Matcher(rows.names)
         taken = {
@@ -134,6 +139,8 @@ def _values(values: Any, role: str, length: int) -> Column:
         raise InputError(
             "There is no target. Give the class of each row, or the name of the column of classes."
         )
+    if isinstance(values, Mapping):
+        raise InputError(f"A mapping cannot be the {role}. Give one value for each row, or a column's name.")
     if getattr(values, "shape", ())[1:] == (1,):
         table = as_rows(values)
         values = table.column(table.names[0])

@@ -9,7 +9,7 @@ from minrisk.arrays import Flags, Floats
 from minrisk.learning.cases import Cases
 
 FOLDS = 5
-FEWEST_ROWS = 20  # Distinct ones, to hold any out.
+FEWEST_ROWS = 20  # Distinct ones, to choose or calibrate on.
 ENOUGH_ROWS = 3000  # Held out, past which another fold adds little.
 
 
@@ -22,7 +22,8 @@ class Folds:
     """
 
     cases: Cases
-    held: Floats  # (folds, rows); no folds where the rows are too few
+    held: Floats  # (folds, rows); no folds where every class has just one row
+    too_few: bool  # To choose or calibrate on.
 
     @classmethod
     def of(cls, sample: Cases, seed: int) -> "Folds":
@@ -32,15 +33,14 @@ class Folds:
         # the features have few values, rows that fill a large part of the sample are no copies of each other.
         group_weights = np.bincount(group, weights)
         common = (group_weights >= max(FEWEST_ROWS, weights.sum() / FEWEST_ROWS))[group]
-        if len(group_weights) < FEWEST_ROWS and not common.any():
-            return cls(cases, np.zeros((0, len(cases))))
         shuffled = np.random.default_rng(seed).permutation(len(group_weights))
         by_class = shuffled[np.argsort(codes[opens_group][shuffled], kind="stable")]
         fold = (np.argsort(by_class) % FOLDS)[group]
         held = np.where(common, 1 / FOLDS, fold == np.arange(FOLDS)[:, None])
         for shares in held:  # No fold may take the whole of a class.
             shares[(np.bincount(codes, 1 - shares) == 0)[codes]] = 0
-        return cls(cases, held[held.any(axis=1)])
+        too_few = not held.any() or (len(group_weights) < FEWEST_ROWS and not common.any())
+        return cls(cases, held[held.any(axis=1)], too_few)
 
     def __len__(self) -> int:
         return len(self.held)
@@ -61,7 +61,9 @@ def _distinct(cases: Cases) -> tuple[Cases, Flags]:
     """The distinct rows in order, and for each whether its features differ from those of the row before."""
     numbers = np.nan_to_num(cases.numbers.T, nan=np.inf)
     keys = np.vstack([cases.labels.codes, *(column.codes for column in cases.categories.values()), numbers])
-    order = np.lexsort(keys)
+    order = np.argsort(keys[-1])
+    if not (keys[-1, order[1:]] > keys[-1, order[:-1]]).all():  # One measurement seldom leaves ties.
+        order = np.lexsort(keys)
     differs = np.ones(keys.shape, dtype=bool)
     differs[:, 1:] = keys[:, order[1:]] != keys[:, order[:-1]]
     firsts = np.flatnonzero(differs.any(axis=0))

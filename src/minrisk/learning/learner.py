@@ -162,7 +162,7 @@ class _Learner:
             yield self._held_out[number]
 
     def calibration(self) -> Calibration | None:
-        if not len(self.folds):
+        if self.folds.too_few:
             warn(f"The model is not calibrated: holding rows out takes {FEWEST_ROWS} distinct ones or more.")
             return None
         columns = []

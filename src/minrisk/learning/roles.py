@@ -9,6 +9,7 @@ import numpy as np
 from minrisk.arrays import Floats
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Label, Name
+from minrisk.learning.cases import positions
 from minrisk.learning.moments import ratio
 from minrisk.learning.statistics import Statistics, Tally
 from minrisk.models.summary import ColumnUse
@@ -64,6 +65,8 @@ def _number_uses(statistics: Statistics) -> Iterator[ColumnUse]:
             idle[name] = ColumnUse(name, "ignored", "constant" if count else "empty")
         elif layout.named and name not in layout.asked and _counts_rows(statistics, index):
             idle[name] = ColumnUse(name, "left out", "row numbers")
+        elif _is_target(statistics, name):
+            idle[name] = ColumnUse(name, "left out", "the target itself")
     yield from idle.values()
     place = {name: index for index, name in enumerate(names)}
     varying = [place[name] for name in layout.columns if name in place and name not in idle]
@@ -74,6 +77,21 @@ def _number_uses(statistics: Statistics) -> Iterator[ColumnUse]:
         else:
             absent = 1 - overall.count[index] / statistics.weights.sum()
             yield ColumnUse(names[index], "number", f"{100 * absent:.2g}% missing" if absent > 1e-9 else "")
+
+
+def _is_target(statistics: Statistics, name: Name) -> bool:
+    """Whether the target was given as values, and this is the column of the table that they came from."""
+    layout, classes = statistics.layout, statistics.classes
+    if layout.target is not None or not layout.named or name in layout.asked or statistics.rows < _MANY:
+        return False
+    if (tally := statistics.tallies.get(name)) is None:
+        seen = statistics.sums.observed[:, np.array([statistics.numeric.index(name)])]
+        return tuple(seen.mean.ravel().tolist()) == classes and not seen.scatter.any()
+    if set(tally.values) != set(classes):
+        return False
+    return np.allclose(
+        tally.counts[:, positions(classes, tally.values)], np.diag(statistics.weights), 1e-9, 0
+    )
 
 
 def _counts_rows(statistics: Statistics, index: int) -> bool:
@@ -132,7 +150,9 @@ def _category_uses(statistics: Statistics) -> Iterator[ColumnUse]:
     for name in statistics.layout.columns:
         if (tally := statistics.tallies.get(name)) is None:
             continue
-        if name not in statistics.layout.asked and (reason := _no_category(name, tally)):
+        if _is_target(statistics, name):
+            yield ColumnUse(name, "left out", "the target itself")
+        elif name not in statistics.layout.asked and (reason := _no_category(name, tally)):
             yield ColumnUse(name, "left out", reason)
         elif len(tally.values) == 1:
             yield ColumnUse(name, "ignored", "constant")
@@ -168,7 +188,7 @@ def _no_category(name: Name, tally: Tally) -> str:
         return ""
     if np.mean([len(text) < 50 and bool(_DATE.fullmatch(text)) for text in texts[:200]]) >= 0.9:
         return "dates or times"
-    _refuse_stray_words(name, texts, weights)
+    _check_numbers_as_text(name, texts, weights)
     many, rows = len(texts) >= _MANY, max(tally.rows, weights.sum())
     if len(texts) == tally.rows and (many or rows == tally.rows):
         return "text that never repeats"
@@ -178,7 +198,10 @@ def _no_category(name: Name, tally: Tally) -> str:
     return "free text" if many and words >= 4 and len(texts) > 0.1 * rows else ""
 
 
-def _refuse_stray_words(name: Name, texts: list[str], weights: Floats) -> None:
+def _check_numbers_as_text(name: Name, texts: list[str], weights: Floats) -> None:
+    """Refuse numbers with a few stray words among them, and warn of text that is plainly a measurement."""
+    if len(texts) < _MANY:
+        return
     words: list[int] = []
     for index, text in enumerate(texts):
         try:
@@ -187,8 +210,13 @@ def _refuse_stray_words(name: Name, texts: list[str], weights: Floats) -> None:
             words.append(index)
             if len(words) > 3:
                 return
-    if words and len(texts) >= _MANY and weights[words].sum() < 0.2 * weights.sum():
+    if words and weights[words].sum() < 0.2 * weights.sum():
         raise InputError(
             f"Column {name!r} holds numbers, but also {listing(texts[index] for index in words)}. Correct "
             "that or mark it as missing; or if the numbers are codes, name the column in `categorical`."
+        )
+    if not words and any("." in text for text in texts):
+        warn(
+            f"Column {name!r} holds numbers as text, such as {texts[0]!r}, so it is not taken for a "
+            "measurement. Convert it to numbers; or if they are codes, name it in `categorical`."
         )
