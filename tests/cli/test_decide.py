@@ -273,3 +273,23 @@ def test_a_job_and_its_parts_survive_the_trip_to_a_worker(fish, many):
         risks = pl.concat(job.run(part, number).added["risk"] for number, part in enumerate(parts))
     assert len(parts) > 3
     np.testing.assert_allclose(risks, model.decide(many, loss).risk, rtol=1e-12)
+
+
+def test_a_networks_memory_limit_is_an_option(run_cli, examples):
+    network, cases = examples / "networks" / "clinic.toml", b"fever,cough\nhigh,yes\n"
+    for command in (["decide", network, "-", "--target", "disease"], ["fit", "-", "--network", network]):
+        said = run_cli(*command, "--max-memory", "8", stdin=cases, status=2).err
+        assert "--max-memory is 8" in said
+        assert "Network.estimate" not in said
+
+
+def test_a_workbook_is_not_replaced_by_its_own_decisions(run_cli, examples):
+    fish = examples / "fish"
+    run_cli("decide", fish / "model.toml", fish / "new.csv", "-o", "book.xlsx")
+    said = run_cli("decide", fish / "model.toml", "book.xlsx", "-o", "book.xlsx", status=2).err
+    assert "would replace the input" in said
+
+
+def test_values_parted_by_a_space_are_told_to_take_a_comma(run_cli, examples):
+    files = [examples / "fish" / name for name in ("model.toml", "new.csv")]
+    assert "commas" in run_cli("decide", *files, "--priors", "salmon=0.2", "sea bass=0.8", status=2).err

@@ -16,7 +16,7 @@ from minrisk.arrays import Ints
 from minrisk.cli.cluster import Scheduler, connected
 from minrisk.cli.deciders import Job, Probabilities, probabilities_in
 from minrisk.cli.inputs import as_model, check_output, conventions, load_loss, model_parts, opened
-from minrisk.cli.options import AS_FOUND, Reading, names, numbers_by_name
+from minrisk.cli.options import AS_FOUND, MaxMemory, Reading, memory_limit, names, numbers_by_name
 from minrisk.cli.output import progress, show, streamed, tell
 from minrisk.cli.results import Totals, first_rows
 from minrisk.decision.loss import aligned
@@ -51,6 +51,7 @@ def decide(
     prefix: str | None = None,
     raw: bool = False,
     seed: int = 0,
+    max_memory: MaxMemory = "2GB",
     scheduler: Scheduler = None,
     probabilities: Annotated[_Repeated, _OTHERS] = (),
     classes: Annotated[_Repeated, _OTHERS] = (),
@@ -98,10 +99,12 @@ def decide(
             "Name a model and then the rows: minrisk decide MODEL DATA, with - for standard input."
         )
     output = None if str(output) in ("-", "/dev/stdout") else output
-    check_output(output, [str(loss), *files[: len(files) - len(data)]])
+    form = None if output is None else output_format(output)
+    # A table may be replaced by itself with more columns, but a workbook would lose its other sheets.
+    check_output(output, [str(loss), *(files if form == "xlsx" else files[: len(files) - len(data)])])
     if scheduler is not None and (output is None or (output.exists() and not output.is_file())):
         raise InputError("With --scheduler the workers write the rows themselves. Name a file with -o.")
-    typed = output is not None and output_format(output) not in ("csv", "tsv")
+    typed = form not in (None, "csv", "tsv")
     caps = numbers_by_name(capacity, "--capacity")
 
     if from_others:
@@ -109,7 +112,7 @@ def decide(
         prepared = _for_probabilities(data, probabilities, classes, trained_priors, loss, reading)
     else:
         _refuse({"--trained-priors": trained_priors}, "is for someone else's probabilities")
-        prepared = _for_model(files[0], data, target, loss, reading)
+        prepared = _for_model(files[0], data, target, loss, reading, max_memory)
     with prepared as (job, parts), connected(scheduler) as workers:
         if isinstance(job.decider, MixedRule):
             _refuse({"--priors": priors, "--capacity": caps}, "would break a saved rule's guarantee")
@@ -149,7 +152,12 @@ def _refuse(options: Mapping[str, object], reason: str) -> None:
 
 @contextmanager
 def _for_model(
-    path: str, data: Sequence[str], target: str | None, loss_path: Path | None, reading: Reading
+    path: str,
+    data: Sequence[str],
+    target: str | None,
+    loss_path: Path | None,
+    reading: Reading,
+    max_memory: str,
 ) -> Iterator[tuple[Job, list[Part]]]:
     if is_table_name(path):
         raise InputError(
@@ -157,14 +165,17 @@ def _for_model(
             "For several files of someone else's probabilities, name the columns with --probabilities."
         )
     decider, loss = load_with_loss(path)
-    if isinstance(decider, MixedRule):
-        _refuse({"--loss": loss_path, "--target": target}, "is already settled in a saved rule")
-        model, loss = decider.model, decider.loss
-    else:
-        decider = model = as_model(decider, path, target)
-        loss = load_loss(loss_path, model.classes, reading) if loss_path else aligned(loss, model.classes)
-    with opened(data, reading, [*model.features, *loss.columns]) as tables:
-        yield Job(decider, loss), model_parts(model, tables, reading, extra=loss.columns)
+    if target is not None and isinstance(decider, BaseModel):
+        warn(f"{path} has classes of its own, so --target has no bearing on it.")
+    with memory_limit(max_memory) as limit:
+        if isinstance(decider, MixedRule):
+            _refuse({"--loss": loss_path, "--target": target}, "is already settled in a saved rule")
+            model, loss = decider.model, decider.loss
+        else:
+            decider = model = as_model(decider, path, target, max_memory=limit)
+            loss = load_loss(loss_path, model.classes, reading) if loss_path else aligned(loss, model.classes)
+        with opened(data, reading, [*model.features, *loss.columns]) as tables:
+            yield Job(decider, loss), model_parts(model, tables, reading, extra=loss.columns)
 
 
 @contextmanager

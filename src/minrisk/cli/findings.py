@@ -1,4 +1,4 @@
-"""The findings, likelihoods and sizes that `minrisk query` takes as text."""
+"""The findings and likelihoods that `minrisk query` takes as text."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +11,6 @@ from minrisk.networks.network import Network
 from minrisk.networks.node import Node
 
 _Value = TypeVar("_Value")
-
-_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 def assignments(values: Iterable[str], variables: Iterable[Name], option: str) -> list[tuple[Name, str]]:
@@ -88,15 +86,3 @@ def as_findings(likelihoods: Mapping[Name, Any], network: Network) -> tuple[Netw
             "seen",
         )
     return (Network(nodes) if observed else network), observed
-
-
-def size_in_bytes(text: str) -> float:
-    """A number of bytes, with or without a unit.
-
-    >>> size_in_bytes("8GB"), size_in_bytes("1 KiB"), size_in_bytes("2e9")
-    (8000000000.0, 1024.0, 2000000000.0)
-    """
-    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) ?((?:[kmgt]i?)?)b?", text.strip().lower())
-    if not found:
-        raise InputError(f"--max-memory takes a size such as 500MB or 8GB, and {text!r} is not that.")
-    return float(found[1]) * _UNITS[found[2]]

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from minrisk.cli.cluster import Scheduler, connected
 from minrisk.cli.inputs import check_output, model_parts, opened, training
-from minrisk.cli.options import AS_FOUND, USUAL_FIT, Fitting, Json, Reading, names
+from minrisk.cli.options import AS_FOUND, USUAL_FIT, Fitting, Json, MaxMemory, Reading, memory_limit, names
 from minrisk.cli.output import show, show_json, streamed
 from minrisk.display import Table
 from minrisk.errors import InputError
@@ -30,6 +30,7 @@ def fit(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     network: Path | None = None,
     prior_weight: float = 0.0,
+    max_memory: MaxMemory = "2GB",
     scheduler: Scheduler = None,
     json: Json = False,
     fitting: Fitting = USUAL_FIT,
@@ -54,8 +55,10 @@ def fit(
     fitted: Any
     if network is not None:
         _refuse_model_options(target, fitting)
-        with connected(scheduler) as workers:
-            fitted, rows = _fit_network(data, network, prior_weight, fitting, reading, workers)
+        with memory_limit(max_memory) as limit, connected(scheduler) as workers:
+            fitted, rows = _fit_network(
+                data, network, fitting, reading, workers, prior_weight=prior_weight, max_memory=limit
+            )
         facts, tables = {"rows": rows, "nodes": list(fitted.nodes)}, [f"Fitted to {rows:,} cases", fitted]
     else:
         if prior_weight:
@@ -93,20 +96,18 @@ def _fit_model(
 
 
 def _refuse_model_options(target: str | None, fitting: Fitting) -> None:
-    stated = [name for name, value in vars(fitting).items() if value != getattr(USUAL_FIT, name)]
-    for name in ["target"] * (target is not None) + [
-        name for name in stated if name not in _FOR_NETWORKS_TOO
-    ]:
-        raise InputError(f"--{name} has no meaning with --network, which learns every table. Leave it out.")
+    for name, value in {"target": target, **vars(fitting)}.items():
+        if name not in _FOR_NETWORKS_TOO and value != getattr(USUAL_FIT, name, None):
+            raise InputError(f"--{name} has no meaning with --network, which fits every table. Leave it out.")
 
 
 def _fit_network(
     data: tuple[str, ...],
     path: Path,
-    prior_weight: float,
     fitting: Fitting,
     reading: Reading,
     workers: "Workers | None",
+    **options: Any,
 ) -> tuple[Any, int]:
     """The new network, and the number of cases."""
     network = load(path)
@@ -115,10 +116,10 @@ def _fit_network(
     with opened(data, reading, list(network.nodes)) as tables:
         weights = fitting.weights and find_column(fitting.weights, tables[0], by_position=True)
         parts = model_parts(network, tables, reading, extra=[weights] if weights else [])
-        options: dict[str, Any] = {"smoothing": fitting.smoothing, "weights": weights, "seed": fitting.seed}
+        options |= {"smoothing": fitting.smoothing, "weights": weights, "seed": fitting.seed}
         if workers is not None:
-            return workers.fit_network(network, parts, prior_weight=prior_weight, **options)
+            return workers.fit_network(network, parts, **options)
         # EM returns to every case, so they are all kept, as codes and not as text.
         coded = [rows.cast({pl.String: pl.Categorical}) for _, rows in streamed(Part.read, parts, "Reading")]
     cases = pl.concat(coded, how="vertical_relaxed")
-    return network.fit(cases, prior_weight=prior_weight, **options), len(cases)
+    return network.fit(cases, **options), len(cases)

@@ -1,5 +1,6 @@
 """From a command's arguments to the models, losses and tables that they name."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,8 +39,8 @@ def load_problem(
     return model, own_loss and aligned(own_loss, model.classes)
 
 
-def as_model(thing: Any, source: str, target: str | None) -> BaseModel:
-    """A loaded model as it is, or a network's model of the target."""
+def as_model(thing: Any, source: str, target: str | None, **options: float) -> BaseModel:
+    """A loaded model as it is, or a network's model of the target under the options of `Network.model`."""
     if isinstance(thing, BaseModel):
         return thing
     if not (hasattr(thing, "nodes") and hasattr(thing, "model")):
@@ -48,7 +49,7 @@ def as_model(thing: Any, source: str, target: str | None) -> BaseModel:
         raise InputError(
             f"{source} is a network. Name the class with --target: one of {listing(thing.nodes)}."
         )
-    model: BaseModel = thing.model(target)
+    model: BaseModel = thing.model(target, **options)
     return model
 
 
@@ -88,6 +89,12 @@ def opened(data: Data, reading: Reading, expected: Sequence[object]) -> Iterator
     from minrisk.formats.tables.layout import Hints
     from minrisk.formats.tables.sources import open_tables
 
+    for word in () if isinstance(data, str) else data[1:]:
+        if not re.search(r"[/\\*?[]|\.[A-Za-z]", word) and not Path(word).exists():
+            raise InputError(
+                f"There is no file {word}. If it belongs to an option, put commas between that option's "
+                "values, and quotes around any with spaces."
+            )
     # A lone number is more likely a column's position than its name.
     hints = Hints(
         [str(name) for name in expected if len(expected) > 1 or not str(name).lstrip("-").isdigit()]

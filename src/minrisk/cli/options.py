@@ -1,14 +1,21 @@
 """Options that several commands share, and the parsing of their values."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
 from cyclopts import Group, Parameter
 
-from minrisk.errors import InputError
+from minrisk.errors import InputError, TooLargeError
 
 Json: TypeAlias = Annotated[bool, Parameter(help="Print JSON at full precision instead of tables.")]
+MaxMemory: TypeAlias = Annotated[
+    str, Parameter(help="For a network: the most that exact inference may take.")
+]
+
+_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 @Parameter(name="*", group=Group("Reading tables", sort_key=2))
@@ -118,6 +125,28 @@ def numbers_by_name(values: Iterable[str], option: str) -> dict[str, float]:
         if pending.strip(", "):
             raise InputError(f"{option} takes NAME=NUMBER,NAME=NUMBER, and {pending[:-1]!r} is not that.")
     return found
+
+
+def size_in_bytes(text: str) -> float:
+    """A number of bytes, with or without a unit.
+
+    >>> size_in_bytes("8GB"), size_in_bytes("1 KiB"), size_in_bytes("2e9")
+    (8000000000.0, 1024.0, 2000000000.0)
+    """
+    found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) ?((?:[kmgt]i?)?)b?", text.strip().lower())
+    if not found:
+        raise InputError(f"--max-memory takes a size such as 500MB or 8GB, and {text!r} is not that.")
+    return float(found[1]) * _UNITS[found[2]]
+
+
+@contextmanager
+def memory_limit(text: str) -> Iterator[float]:
+    """The bytes of `--max-memory`. Refusals within the block name the option, and not the library's calls."""
+    try:
+        yield size_in_bytes(text)
+    except TooLargeError as error:
+        message = re.sub("Raise max_memory.*", "Raise it, or simplify the network.", str(error))
+        raise TooLargeError(message.replace("max_memory", "--max-memory")) from None
 
 
 def _number(text: str) -> float | None:

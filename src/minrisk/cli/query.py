@@ -9,9 +9,9 @@ from cyclopts import Group, Parameter
 
 from minrisk.cli import answers
 from minrisk.cli.answers import Answer
-from minrisk.cli.findings import as_findings, assignments, each_once, size_in_bytes, weights
+from minrisk.cli.findings import as_findings, assignments, each_once, weights
 from minrisk.cli.inputs import load_loss
-from minrisk.cli.options import Json, names
+from minrisk.cli.options import Json, names, size_in_bytes
 from minrisk.cli.output import show, show_json
 from minrisk.decision.loss import Loss
 from minrisk.decision.rule import decide

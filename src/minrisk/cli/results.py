@@ -62,14 +62,11 @@ class Totals:
         return int(self._counts[-1])
 
     def tables(self) -> list[Table]:
-        total, sums = (
-            int(self._counts[:-1].sum()),
-            zip(self._counts.tolist(), self._risks.tolist(), strict=True),
-        )
-        rows = [[str(a), n, risk / n] for a, (n, risk) in zip(self._actions, sums, strict=False) if n]
-        if not total:
+        counts, risks = self._counts[:-1].tolist(), self._risks[:-1].tolist()
+        if not (total := sum(counts)):
             return [Table("Decided no rows")]
-        mean = self._risks[:-1].sum() / total
+        rows = [[str(a), n, risk / n] for a, n, risk in zip(self._actions, counts, risks, strict=True) if n]
+        mean = sum(risks) / total
         title = f"Decided {total:,} row{'s' * (total > 1)}, at a mean risk of {mean:.4g}"
         return [Table(title, ["action", "rows", "mean risk"], rows), *self.slots()]
 

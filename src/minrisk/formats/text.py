@@ -12,7 +12,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_WAY_OUT = "Save it as UTF-8, or for a table name its encoding with --encoding, such as mac_roman or cp1251."
+_RESAVE = "Save it as UTF-8."
 
 
 def decode(data: bytes, source: str, encoding: str | None = None) -> str:
@@ -28,10 +28,10 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> str:
         except UnicodeDecodeError:
             if codec:
                 raise
-            codec = legacy_encoding(data, source)
+            codec = legacy_encoding(data, source, _RESAVE)
             text = data.decode(codec)
     except UnicodeError as error:
-        raise undecodable(source, codec or "utf-8", error) from None
+        raise undecodable(source, codec or "utf-8", error, _RESAVE) from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -54,28 +54,28 @@ def evident_encoding(head: bytes, source: str, stated: str | None = None) -> str
     return None
 
 
-def legacy_encoding(sample: bytes, source: str) -> str:
+def legacy_encoding(sample: bytes, source: str, way_out: str) -> str:
     """Guess the encoding of bytes that are not UTF-8, and say so. Only Western ones are guessed."""
     escaped = sample.decode("utf-8", "surrogateescape")
     stray = re.search("[\udc80-\udcff]+", escaped)
     near = ascii(escaped[max(stray.start() - 20, 0) : stray.end() + 20][:60]) if stray else ""
     if re.search("[^\x00-\x7f\udc80-\udcff]", escaped) or re.search(rb"[\x80-\xff]{4}", sample):
         near = near.replace("\\udc", "\\x")
-        raise InputError(f"{source} is neither UTF-8 nor a Western encoding, near {near}. {_WAY_OUT}")
+        raise InputError(f"{source} is neither UTF-8 nor a Western encoding, near {near}. {way_out}")
     # Only the classic Mac OS ended lines with a carriage return alone.
     codec = "mac_roman" if sample.count(b"\r") > 2 * sample.count(b"\n") else "cp1252"
     word = re.search(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]{0,20}", sample)
     try:
         example = (word.group() if word else b"").decode(codec)
     except UnicodeDecodeError as error:
-        raise undecodable(source, f"UTF-8 or {codec}", error) from None
-    warn(f"{source} is not UTF-8, and was read as {codec}, which gives {example!r}. See --encoding if wrong.")
+        raise undecodable(source, f"UTF-8 or {codec}", error, way_out) from None
+    warn(f"{source} is not UTF-8, and was read as {codec}, which gives {example!r}. Is that wrong? {way_out}")
     return codec
 
 
-def undecodable(source: str, codec: str, error: UnicodeError) -> InputError:
+def undecodable(source: str, codec: str, error: UnicodeError, way_out: str) -> InputError:
     """The error for bytes that the encoding does not allow."""
     near = ""
     if isinstance(error, UnicodeDecodeError):
         near = f", near {ascii(bytes(error.object[max(error.start - 20, 0) : error.end + 20]))[1:]}"
-    return InputError(f"{source} is not {codec} text{near}. {_WAY_OUT}")
+    return InputError(f"{source} is not {codec} text{near}. {way_out}")

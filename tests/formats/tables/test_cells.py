@@ -164,3 +164,8 @@ def test_spellings_of_one_label_are_joined_but_not_genotypes(read):
 def test_signs_and_decimals_in_labels_keep_them_apart(read):
     labels = ["grade A+", "grade A-", "grade A", "v1.0", "v10"]
     assert read("x,y\n" + "".join(f"{label},1\n" for label in labels))["x"] == labels
+
+
+def test_excels_accounting_format_is_read(read):
+    text = 'paid,kind\n" $1,234.50 ",a\n $(12.25),b\n $-   ,a\n $   7.00 ,b\n'
+    assert read(text, says="negative sign")["paid"] == [1234.5, -12.25, 0, 7]

@@ -122,3 +122,27 @@ def test_states_that_look_like_a_header_or_a_rule_are_cases(read):
     network = mr.Network({name: mr.Node([name, "dry"], [0.5, 0.5]) for name in ("rain", "wet")})
     table = read("rain,wet\nrain,wet\ndry,wet\nrain,dry\n", model=network, says="taken as the header")
     assert table == {"rain": ["rain", "dry", "rain"], "wet": ["wet", "wet", "dry"]}
+
+
+@pytest.mark.parametrize("count", [8, 300])
+@pytest.mark.parametrize("footer", [",{},", "All,{},", "Total (all fish),{},-", "z,{},Total"])
+def test_a_row_of_sums_is_a_footer_whatever_its_label(read, count, footer):
+    rows = "".join(f"f{n},{n}.5,cod\n" for n in range(count))
+    table = read("tag,length,kind\n" + rows + footer.format(count**2 / 2), says="footer")
+    assert len(table["tag"]) == count
+
+
+@pytest.mark.parametrize("last", ["f8,32,cod", "f8,99,", ",3,"])
+def test_a_last_case_is_not_taken_for_sums(read, last):
+    assert len(read(TABLE + last)["tag"]) == 9
+
+
+def test_a_first_case_among_unique_names_is_not_taken_for_the_header(read):
+    table = read("Ann,Lee,34\nBo,Kim,51\nCy,Roy,28\n", says="no header")
+    assert table["column_3"] == [34, 51, 28]
+
+
+@pytest.mark.parametrize("header", ["land,2019,2020", "land,code,2020"])
+def test_years_are_names(read, header):
+    rows = "A,1,5\nB,2,6\nC,3,7\n" if "2019" in header else "A,a,5\nB,b,6\nC,c,7\n"
+    assert read(f"{header}\n{rows}", says="taken as the header")["2020"] == [5, 6, 7]

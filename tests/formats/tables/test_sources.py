@@ -173,3 +173,17 @@ def test_tidy_public_files_read_as_polars_reads_them(shared):
         mr.read_table(shared / "data/messy" / f"pumpkin_{form}.csv") for form in ("macroman", "semicolon")
     ]
     assert (pumpkins[0] == pumpkins[1]).select(pl.all_horizontal(pl.all().all())).item()  # But for blanks.
+
+
+def test_a_cell_merged_down_a_column_holds_for_each_row(read):
+    book = openpyxl.Workbook()
+    for row in [["ground", "length"], ["north", 1], [None, 2], [None, 3], ["south", 4], [None, 5]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A4")
+    book.save(content := io.BytesIO())
+    assert read(content.getvalue())["ground"] == ["north", "north", "north", "south", None]
+
+
+def test_only_a_table_is_sent_to_the_encoding_option():
+    with pytest.raises(mr.InputError, match=r"[.] Save it as UTF-8[.]$"):
+        decode("привет".encode("cp1251"), "model.toml")

@@ -91,7 +91,7 @@ class Conversion:
             f"[{thousands}]": f"{thousands!r} was read as a thousands mark",
             "%": "per cents were divided by 100",
             "[$€£¥₹]": "currency signs were dropped",
-            r"^\(|-$": "brackets or a trailing minus were read as a negative sign",
+            r"\(|\d.?-$": "brackets or a trailing minus were read as a negative sign",
         }
         for pattern, reading in readings.items():
             if text.str.contains(pattern).any():

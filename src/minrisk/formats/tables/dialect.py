@@ -20,6 +20,7 @@ SPACES = " "
 NO_SEPARATOR = "\x1f"  # For a single column, whose cells may hold any of the others.
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier, because commas also turn up inside numbers.
 _BLOCK = 1 << 18
+_WAY_OUT = "Name its encoding with --encoding, such as mac_roman or cp1251, or save it as UTF-8."
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -40,14 +41,14 @@ def as_utf8(path: Path, copy: Path, source: str, encoding: str | None) -> Path:
         foreign, lone_returns = _inspect(path)
         if foreign is None and not lone_returns:
             return path
-        codec = codec or ("utf-8" if foreign is None else legacy_encoding(foreign, source))
+        codec = codec or ("utf-8" if foreign is None else legacy_encoding(foreign, source, _WAY_OUT))
     assert codec is not None
     try:
         with path.open(encoding=codec) as reader, copy.open("w", encoding="utf-8", newline="") as writer:
             while text := reader.read(_BLOCK):
                 writer.write(text)
     except UnicodeError as error:
-        raise undecodable(source, codec, error) from None
+        raise undecodable(source, codec, error, _WAY_OUT) from None
     return copy
 
 

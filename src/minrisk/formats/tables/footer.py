@@ -1,13 +1,17 @@
 """Totals and notes below a table."""
 
+import math
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from minrisk.errors import warn
-from minrisk.formats.tables.layout import Header, Row, Usual, skipped
-from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric
+from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Row, Usual, skipped
+from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
 
 _LONGEST_FOOTER = 12
+_FEWEST_SUMMED = 5  # With fewer rows, a case could well equal their sum.
 _TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis|合計|合计|итого):?"
 )
@@ -23,7 +27,8 @@ def find_footer(rows: Sequence[Row], header: Header, source: str, *, unit: str =
     end = len(filled) if header.sparse else _before_summaries(rows, filled)
     columns = Usual(rows[: filled[max(len(filled) - _LONGEST_FOOTER, len(filled) // 2)] + 1])
     while end > max(len(filled) - _LONGEST_FOOTER, 1):
-        if not _is_remark(rows[filled[end - 1]], [rows[at] for at in filled[: end - 1]], columns, width):
+        *above, last = (rows[at] for at in filled[:end])
+        if not (_is_remark(last, above, columns, width) or _is_sums(last, above)):
             break
         end -= 1
     if footer := [rows[at] for at in filled[end:] if not rows[at].is_comment]:
@@ -61,3 +66,25 @@ def _is_remark(row: Row, above: Sequence[Row], columns: Usual, width: int) -> bo
     if _TOTAL.fullmatch(text.lower()):
         return True
     return bool(_STATISTIC.fullmatch(text.lower())) and (numeric or len(row.filled) < columns.fill)
+
+
+def _is_sums(row: Row, above: Sequence[Row]) -> bool:
+    """Whether a last row holds the sums of columns, and by a blank or a word shows that it is no case."""
+    numbers = [at for at, cell in enumerate(row.cells) if looks_numeric(cell)]
+    if not numbers or len(above) < _FEWEST_SUMMED:
+        return False
+    always = (all(cells) for cells in zip(*(other.cells for other in above), strict=False))
+    lacking = any(filled and not cell for cell, filled in zip(row.cells, always, strict=False))
+    if not lacking and not any(_TOTAL.match(cell.lower()) for cell in row.filled):
+        return False
+    columns = [pl.Series(["".join(each.cells[at : at + 1]) for each in (*above, row)]) for at in numbers]
+    return any(all(_ends_in_sum(parse_numbers(cells, mark)) for cells in columns) for mark in ".,")
+
+
+def _ends_in_sum(numbers: pl.Series) -> bool:
+    *terms, last = numbers.fill_null(0).to_list()
+    if sum(map(bool, terms)) < _FEWEST_SUMMED:
+        return False
+    if len(terms) >= SAMPLE_ROWS - 2 * _LONGEST_FOOTER and min(terms) >= 0:  # There may be more above.
+        return bool(last >= 0.999 * sum(terms))
+    return math.isclose(last, sum(terms), rel_tol=1e-3)  # Each may have been rounded.

@@ -14,6 +14,7 @@ from minrisk.labels import fold
 
 SAMPLE_ROWS = 200  # Looked at, at each end of a file.
 _COMMENT = re.compile(r"#(?!\d|N/A)|;;|//|```")
+_YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(r"[(\[].*[)\]]|\w{1,4}/\w{1,4}|[kcmµ]?[mgls]|[%$€£]|°[CF]|units?|years?|days?")
 
 
@@ -79,7 +80,21 @@ class Usual:
             for cell, counts, numeric in zip(row.cells, self.counts, self.numeric, strict=False)
             if cell
         )
-        return 2 * usual >= len(row.filled)
+        numbers = self._numbers(row)
+        return 2 * usual >= len(row.filled) or (bool(numbers) and all(map(looks_numeric, numbers)))
+
+    def is_numbered(self, row: Row, below: Row) -> bool:
+        """Whether a row's numbers are names: 0, 1, 2, ... as pandas writes them, or years."""
+
+        def are_years(cells: list[str]) -> bool:
+            return len(set(cells)) == len(cells) > 0 and all(map(_YEAR.fullmatch, cells))
+
+        counting = len(row.filled) > 1 and row.filled == [str(n) for n in range(len(row.filled))]
+        return counting or (are_years(self._numbers(row)) and not are_years(self._numbers(below)))
+
+    def _numbers(self, row: Row) -> list[str]:
+        """A row's cells in the numeric columns."""
+        return list(itertools.compress(row.cells, self.numeric))
 
     def stands_out(self, row: Row) -> bool:
         """Whether a row that could be data has a cell that its column would not hold."""
@@ -177,8 +192,8 @@ def _header_row(rows: Sequence[Row], columns: Usual, hints: Hints) -> tuple[int,
     if first is None or (best is not None and not rows[best].is_comment):
         return best if best is not None else next(at for at, row in enumerate(rows) if row.filled), True
     row = rows[first]
-    counting = len(row.filled) > 1 and row.filled == [str(n) for n in range(len(row.filled))]
-    if counting or columns.stands_out(row) or (expected and expected <= set(map(fold, row.filled))):
+    numbered = columns.is_numbered(row, rows[min(first + 1, len(rows) - 1)])
+    if numbered or columns.stands_out(row) or (expected and expected <= set(map(fold, row.filled))):
         return first, True
     if best is not None and len(rows[best].cells) == len(row.cells):  # As numpy.savetxt writes it.
         return best, True

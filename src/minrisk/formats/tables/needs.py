@@ -28,9 +28,8 @@ def _features(model: Model) -> Needs:
             "The model's features have no names, so they cannot be found in a table. "
             "Fit it on a frame, or give it `features`."
         )
-    needs: dict[Any, Sequence[Label] | None] = dict.fromkeys(
-        model.features, ()
-    )  # Ignored ones hold anything.
+    # A feature that no density covers may hold anything.
+    needs: dict[Any, Sequence[Label] | None] = dict.fromkeys(model.features, ())
     for names, density in model._parts[model.classes[0]].parts.items():
         needs |= dict.fromkeys(names, _YES_OR_NO if isinstance(density, Bernoulli) else None)
     return {**needs, **model._categories}

@@ -14,7 +14,7 @@ NUMERIC_MARKERS = MARKERS | {
 
 _CURRENCY = "[$€£¥₹]"
 _LOOKALIKES = dict(zip("０１２３４５６７８９．，－−–\xa0\u2009\u202f’", "0123456789.,---   '", strict=True))
-_LOOSE = re.compile(rf"[-+−(]?{_CURRENCY}? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?({_CURRENCY}|%)?[-)]?")
+_LOOSE = re.compile(rf"[-+−(]?{_CURRENCY}? *[-+−(]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?({_CURRENCY}|%)?[-)]?")
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -40,7 +40,7 @@ def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """
     numbers = plain_numbers(cells, mark)
     if numbers.null_count() > cells.null_count():
-        rest = (numbers.is_null() & cells.str.contains("[0-9０-９]|(?i)inf")).arg_true()
+        rest = (numbers.is_null() & cells.str.contains(f"[0-9０-９]|{_CURRENCY}|(?i)inf")).arg_true()
         if len(rest):
             numbers.scatter(rest, cells.gather(rest).to_frame("cell").select(_styled(mark)).to_series())
     return numbers
@@ -58,8 +58,10 @@ def _styled(mark: str) -> pl.Expr:
         pl.col("cell")
         .str.strip_chars(PADDING)
         .str.replace_many(_LOOKALIKES)
+        .str.replace(f"^{_CURRENCY} *-$|^- *{_CURRENCY}$", "0")  # As Excel's accounting format has it.
+        .str.replace(rf"^({_CURRENCY}) *\(", "(${1}")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-        .str.replace(f"^([-+]?){_CURRENCY} ?| ?{_CURRENCY}$", "${1}")
+        .str.replace(f"^([-+]?){_CURRENCY} *| *{_CURRENCY}$", "${1}")
         .str.replace(" ?%$", "e-2")
     )
     digits = text.str.replace_all("[, ']" if mark == "." else "[. ']", "").str.replace(",", ".", literal=True)

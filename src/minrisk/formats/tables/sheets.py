@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from minrisk.errors import InputError, MinriskError, TooLargeError, listing, warn
 from minrisk.formats.tables.cells import Cells, TableFile, column_of, spelled
@@ -79,7 +79,7 @@ def _load(path: Path, source: str, sheet: str | int | None) -> dict[str, Grid]:
             ]
             if sheet is not None:
                 names = [_named(sheet, book.sheet_names, source)]
-            return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            return {name: _grid(book.get_sheet_by_name(name)) for name in names}
     except (MinriskError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in Rust is not an Exception.
@@ -87,6 +87,16 @@ def _load(path: Path, source: str, sheet: str | int | None) -> dict[str, Grid]:
             f"{source} is not a workbook that can be read ({error}). If it is damaged or has a password, "
             "open it and save it again. If it is a zip archive, unpack it."
         ) from None
+
+
+def _grid(sheet: CalamineSheet) -> Grid:
+    """A sheet's cells. One that is merged down a column is stored once, but holds for each of its rows."""
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    return grid
 
 
 def _inspect(path: Path, source: str) -> None:
