@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import minrisk as mr
 from minrisk.reporting import editor, wording
@@ -118,6 +119,16 @@ def test_a_calibrated_model_with_holes_is_decided_as_the_library_does(read, fish
     assert_scores_alike(reader, model, rows, "species", changed(fish[1], "reject", "salmon", 0.1))
 
 
+def test_regions_end_where_a_bounded_class_does_and_thresholds_speak_of_the_class_1(read):
+    reader = read(mr.Model({0: stats.expon(), 1: stats.uniform(1, 2)}, features=["t"]))
+    reader.cost_field(0, 1).fill("4")
+    assert reader.column("regions", 1)[1:] == pytest.approx([1, 3], abs=1e-6)
+    assert reader.actions("thresholds") == ["0", "1"]
+    assert reader.column("thresholds", 2) == exactly([0.2, 1])
+    reader.share_field(1).fill("0.001")
+    assert reader.share_field(0).input_value() == "99.999"
+
+
 def test_a_formula_is_scaled_by_its_factor(read, fish, past):
     model, loss = fish[0], changed(fish[1], "pack as salmon", "sea bass", "length / 30")
     rows = past.drop_nulls("length")
@@ -189,6 +200,8 @@ def test_the_scripts_rule_and_thresholds_are_the_librarys_on_awkward_losses(read
 
     numbers = [0, -0.0, 2 / 3, -1234.5678, 99999.7, 9999.7, 1e-4, 2.5e-9, 3e15, -math.inf]
     assert page.evaluate("all => all.map(x => amount(x))", numbers) == list(map(wording.amount, numbers))
+    chances = [0, 1e-9, 2 / 3, 0.9951234, 1 - 1 / 30_001, 1]
+    assert page.evaluate("all => all.map(p => chance(p))", chances) == list(map(wording.chance, chances))
 
 
 def test_a_bad_edit_is_named_and_changes_no_result(read, fish):

@@ -50,6 +50,42 @@ def test_a_cut_far_from_zero_keeps_the_digits_that_matter(say):
     assert "a when x is below 5,000.015" in say(model)
 
 
+def test_a_narrow_class_within_a_wide_one_keeps_the_digits_of_its_cuts(say):
+    model = mr.Model({"a": mr.Gaussian(500, sd=0.01), "b": mr.Gaussian(500, sd=100)}, features=["x"])
+    assert "a when x is between 499.9571 and 500.0429" in say(model)  # ± 0.01 √(2 ln 10⁴)
+
+
+def test_chances_near_certainty_are_not_rounded_to_it(say):
+    dear = mr.Loss({"approve": {"bad": 1, "good": 0}, "decline": {"bad": 0, "good": 99_999}})
+    text = say(SIGNS, dear, priors=[0.0002, 0.9998])
+    assert "decline when that chance is above 99.999%" in text
+    assert "How common each class is bad 0.02% good 99.98%" in text
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (False, True), ("No", "Yes")])
+def test_of_no_and_yes_the_chance_of_yes_is_worded(say, no, yes):
+    model = mr.Model({no: mr.Bernoulli(0.1), yes: mr.Bernoulli(0.9)}, features=["a"])
+    text = say(model, mr.Loss({"block": {no: 1, yes: 0}, "pass": {no: 0, yes: 9}}))
+    assert f"the chance of “{yes}” from a" in text
+    assert "pass when that chance is below 10% block when that chance is above 10%" in text
+
+
+def test_no_cut_is_stated_on_a_feature_that_also_moves_the_loss(say):
+    loss = mr.Loss({"low": {"low": 0, "high": 1}, "high": {"low": "x * x", "high": 0}})
+    text = say(LOW_HIGH, loss, rows={"x": [0.5, 1, 3]})
+    assert "low when that chance is above 50%" in text
+    assert "when x is" not in text
+    assert "By x" not in text
+
+
+def test_a_fit_is_described_by_what_it_assumes(say, examples):
+    past = mr.read_table(examples / "fish/past.csv")
+    one = mr.fit(past, "species", features=["lightness"], covariance="shared")
+    assert "It takes lightness to be bell-shaped. Made with" in say(one, rows=past[:9])
+    mixed = mr.fit(past, "species", features=["lightness", "length"], covariance="shared", components=2)
+    assert "the same spreads and correlations in every cluster" in say(mixed, rows=past[:9])
+
+
 def test_two_classes_are_worded_by_their_thresholds(say):
     text = say(SIGNS, CREDIT.with_reject(0.5, name="refer"))
     assert "the chance of “bad” from a and b" in text
@@ -185,7 +221,10 @@ def test_what_cannot_be_reported_is_refused_and_leaves_the_old_page(tmp_path, ex
         (LOW_HIGH, {"rows": np.empty(0)}, "no rows"),
         (LOW_HIGH, {"evidence": [1.0]}, "as a mapping"),
         (LOW_HIGH, {"evidence": {"x": [1.0, 2.0]}}, "about one case"),
+        (LOW_HIGH, {"loss": by_row, "rows": {"x": [0], "price": [1]}, "evidence": {"x": 1}}, "on 'price'"),
     ]:
         with pytest.raises(mr.InputError, match=message):
             mr.write_report(subject, path, **options)
+    with pytest.raises(mr.InputError, match="for a PDF, print that page"):
+        mr.write_report(LOW_HIGH, tmp_path / "report.pdf")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("report.html", "old")]

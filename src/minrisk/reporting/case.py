@@ -11,7 +11,8 @@ from minrisk.analysis.information import Measurement, value_of_information
 from minrisk.analysis.reasons import explain
 from minrisk.decision.prices import Prices, on_sale, prices_for
 from minrisk.display import Table
-from minrisk.errors import ImpossibleEvidenceError, InputError
+from minrisk.errors import ImpossibleEvidenceError, InputError, listing
+from minrisk.labels import match_names
 from minrisk.plot.lettering import feature_text
 from minrisk.reporting.blocks import Block, Columns, Pictures, Share, Step, Steps
 from minrisk.reporting.pictures import picture
@@ -28,6 +29,10 @@ def case_blocks(
     model, loss = problem.model, problem.loss
     if any(isinstance(cell, np.ndarray) for row in loss._cells for cell in row):
         loss = problem.typical  # An array has a cost for each of the rows, and none for this case.
+    if lacking := [name for name in loss.columns if name not in match_names(loss.columns, evidence)]:
+        raise InputError(
+            f"What this case costs depends on {listing(lacking)}. Add that to the evidence (--given)."
+        )
     row = model._read(evidence, loss.columns)
     if len(row) != 1:
         raise InputError(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from minrisk.analysis.rates.enumeration import Enumeration, deciding_features
 from minrisk.analysis.rates.points import Batch
 from minrisk.analysis.rates.simulation import Simulation
-from minrisk.analysis.rates.structure import priors_of, rows_of
+from minrisk.analysis.rates.structure import priors_of
 from minrisk.arrays import Floats, Ints, Seed, log_sum_exp
 from minrisk.decision.formula import Formula
 from minrisk.models.base import BaseModel
@@ -19,7 +19,7 @@ from minrisk.plot.lettering import feature_text
 from minrisk.probabilities import generator
 from minrisk.reporting.blocks import Block, Editor, Field, Note
 from minrisk.reporting.problem import Problem
-from minrisk.reporting.wording import counted, series
+from minrisk.reporting.wording import chance, counted, series
 
 MOST_ROWS = 5000
 MOST_NUMBERS = 2**17  # Rows × (classes + cells that differ by row).
@@ -53,7 +53,7 @@ def editor_blocks(problem: Problem) -> Iterator[Block]:
     )
     yield Editor(
         [str(label) for label in loss.classes],
-        [f"{100 * prior:.4g}" for prior in problem.model.priors.values()],
+        [chance(prior).removesuffix("%") for prior in problem.model.priors.values()],
         [
             (str(action), list(map(_field, row)))
             for action, row in zip(loss.actions, loss._cells, strict=True)
@@ -129,7 +129,7 @@ def _from_model(problem: Problem, most: int) -> Sample:
     origin = (
         f"{len(logs):,} cases simulated from the model, so its results can differ a little from those above"
         if simulated
-        else f"all {counted(len(logs), 'kind')} of case that the model tells apart, so its results are exact"
+        else f"every kind of case that the model tells apart ({len(logs):,}), so its results are exact"
     )
     return Sample(logs, mass, None, f"This page holds the likelihoods of {origin}. It holds no real case.")
 
@@ -140,6 +140,7 @@ def _packed(problem: Problem, sample: Sample) -> dict[str, Any]:
     data = {
         "actions": [str(action) for action in problem.loss.actions],
         "classes": [str(label) for label in problem.loss.classes],
+        "focus": problem.focus,
         "colours": problem.colours,
         "priors": list(problem.model.priors.values()),
         "loss": _bytes(problem.matrix(dict.fromkeys(problem.varying, 1.0))),
@@ -155,10 +156,9 @@ def _packed(problem: Problem, sample: Sample) -> dict[str, Any]:
             for (a, c), values in problem.varying.items()
         ],
     }
-    if (places := problem.places) is None:
+    if (grid := problem.line) is None:
         return data
-    logs = problem.model._log_weights(rows_of(problem.model, {problem.features[0]: places}, len(places)))
-    return data | {"line": {"places": _bytes(places), "logs": _bytes(logs)}, "digits": problem.digits}
+    return data | {"line": {"places": _bytes(grid.places), "logs": _bytes(grid.logs)}, "digits": grid.digits}
 
 
 def _bytes(values: ArrayLike, dtype: str = "<f8") -> str:

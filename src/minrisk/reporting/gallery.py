@@ -38,6 +38,8 @@ def _of_classes(problem: Problem) -> Iterator[Picture]:
     model, loss, features = problem.model, problem.typical, problem.features
     if not isinstance(model, Model) or not features or len(model.classes) > _MOST_CURVES:
         return
+    if not problem.has_regions:
+        return
     if len(features) == 1:
         caption = (
             "How often each value occurs in each class. Where classes overlap, errors cannot be avoided."
@@ -85,16 +87,16 @@ def _of_two_classes(problem: Problem) -> Iterator[Picture]:
     model, loss = uncalibrated(problem.model, say=False), problem.typical
     if len(model.classes) != 2 or not problem.features or not priors_of(model).all():
         return
-    first, second = model.classes
+    focus, other = model.classes[problem.focus], model.classes[1 - problem.focus]
     yield picture(
         "If the mix changes",
-        f"The cost as {quoted(first)} becomes rarer or more common, if the model is right. "
+        f"The cost as {quoted(focus)} becomes rarer or more common, if the model is right. "
         "The gap between the two lines is what adjusting the rule would save.",
-        partial(plot.risk_curve, model, loss, vary=first),
+        partial(plot.risk_curve, model, loss, vary=focus),
     )
-    rarer = first if model.priors[first] < model.priors[second] else second
+    sought = focus if problem.focus or model.priors[focus] < model.priors[other] else other
     yield picture(
         "Hits against false alarms",
-        f"What any threshold would find of {quoted(rarer)}, and at what price, if the model is right.",
-        partial(plot.roc, model, loss, positive=rarer),
+        f"What any threshold would find of {quoted(sought)}, and at what price, if the model is right.",
+        partial(plot.roc, model, loss, positive=sought),
     )

@@ -13,6 +13,7 @@ from minrisk.decision.prices import Prices
 from minrisk.display import Table
 from minrisk.labels import Name
 from minrisk.models.model import Model
+from minrisk.models.summary import FitSummary
 from minrisk.networks.model import NetworkModel
 from minrisk.plot.lettering import feature_text
 from minrisk.plot.spread import continuous
@@ -25,17 +26,18 @@ from minrisk.reporting.network_page import size_in_words, spelled
 from minrisk.reporting.pictures import network_picture
 from minrisk.reporting.problem import Problem
 from minrisk.reporting.rule import rule_in_words
-from minrisk.reporting.wording import amount, counted, digits_for, quoted, series
+from minrisk.reporting.wording import amount, chance, counted, digits_for, quoted, series
 
 _MOST_CLASSES = 6  # Across a table.
 _MOST_ACTIONS = 30
 _MOST_NAMES = 40
 _MOST_AVERAGES = 12
+_LEAST_SHARE = 0.01  # Below this, a share's one decimal says too little of a prior.
 _COVARIANCES = {
-    "spherical": "have one spread, the same in every class, and are uncorrelated",
-    "shared": "have the same spreads and correlations in every class",
-    "diagonal": "have their own spreads in each class, and are uncorrelated",
-    "full": "have their own spreads and correlations in each class",
+    "spherical": "have one spread, the same in every {}, and are uncorrelated",
+    "shared": "have the same spreads and correlations in every {}",
+    "diagonal": "have their own spreads in each {}, and are uncorrelated",
+    "full": "have their own spreads and correlations in each {}",
 }
 
 
@@ -101,7 +103,9 @@ def _basis(problem: Problem) -> Iterator[Block]:
     else:
         yield "The costs are too many to list here."
     if len(model.classes) <= _MOST_CLASSES:
-        yield Table("How common each class is", (), [[str(c), Share(p)] for c, p in model.priors.items()])
+        rare = any(0 < prior < _LEAST_SHARE for prior in model.priors.values())
+        shares = [[str(label), chance(p) if rare else Share(p)] for label, p in model.priors.items()]
+        yield Table("How common each class is", (), shares)
     if isinstance(model, Model):
         yield from _assumptions(model, problem.features)
 
@@ -111,10 +115,8 @@ def _assumptions(model: Model, features: Sequence[Name]) -> Iterator[Block]:
         yield f"The model looks at {series(map(feature_text, features), most=_MOST_NAMES)}."
     yield from _averages(model)
     if (summary := model.summary) is not None:
-        if any(use.role == "number" for use in summary.columns):
-            clusters = f", in up to {summary.components} clusters a class" * (summary.components > 1)
-            spreads = _COVARIANCES[summary.covariance]
-            yield f"It takes the numbers to be bell-shaped{clusters}. They {spreads}."
+        if numbers := continuous(model):
+            yield _shape(summary, numbers)
         if idle := [use for use in summary.columns if use.role not in ("number", "category")]:
             reasons = (
                 f"{quoted(use.name)} ({use.reason})" if use.reason else quoted(use.name) for use in idle
@@ -122,6 +124,15 @@ def _assumptions(model: Model, features: Sequence[Name]) -> Iterator[Block]:
             yield f"It makes no use of {series(reasons)}."
     if model.calibration is not None:
         yield "Its probabilities were calibrated: corrected on cases that were held out of the fit."
+
+
+def _shape(summary: FitSummary, numbers: Sequence[Name]) -> str:
+    mixed = summary.components > 1
+    shape = "bell-shaped" + f", in up to {summary.components} clusters a class" * mixed
+    if len(numbers) == 1:
+        return f"It takes {feature_text(numbers[0])} to be {shape}."
+    spreads = _COVARIANCES[summary.covariance].format("cluster" if mixed else "class")
+    return f"It takes the numbers to be {shape}. They {spreads}."
 
 
 def _averages(model: Model) -> Iterator[Block]:

@@ -9,23 +9,23 @@ import numpy as np
 
 from minrisk.analysis.evaluation import score
 from minrisk.analysis.labelled import Labelled
-from minrisk.analysis.rates.structure import line, modelled
+from minrisk.analysis.rates.structure import modelled
 from minrisk.analysis.scorecard import Evaluation
 from minrisk.arrays import Floats, Seed
 from minrisk.decision.loss import Loss, aligned
 from minrisk.errors import InputError, listing
-from minrisk.labels import Name
+from minrisk.labels import Name, fold, match_names
 from minrisk.learning.chunks import Chunk
 from minrisk.learning.options import Options
 from minrisk.models.base import BaseModel
 from minrisk.models.calibration import Calibration
 from minrisk.models.model import Model
 from minrisk.plot.palette import action_colours
-from minrisk.probabilities import Priors, generator
-from minrisk.reporting.wording import digits_for
+from minrisk.probabilities import Priors
+from minrisk.reporting.grid import Grid
 from minrisk.rows import Rows
 
-_DRAWS = 20_000
+_NO_AND_YES = {("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,18 +109,19 @@ class Problem:
         """Those that bear on a decision."""
         return modelled(self.model)
 
-    @cached_property
-    def places(self) -> Floats | None:
-        """For a model whose regions lie on a line, an ascending grid over where its classes' cases fall."""
-        if self.calibration is not None or not isinstance(self.model, Model) or line(self.model) is None:
-            return None
-        classes = np.arange(_DRAWS) % len(self.model.classes)
-        drawn = self.model._draw(classes, generator(self.seed)).numbers(self.features[0])
-        steps = np.linspace(0, 1, 500)  # Even steps cover the gaps, and quantiles the crowded places.
-        return np.unique(np.r_[np.quantile(drawn, steps), drawn.min() + steps * np.ptp(drawn)])
+    @property
+    def focus(self) -> int:
+        """Of two classes, the one whose chance is spoken of: the first, unless the second means yes."""
+        return int(tuple(map(fold, map(str, self.model.classes))) in _NO_AND_YES)
 
     @property
-    def digits(self) -> int:
-        """How many significant digits tell the `places` apart."""
-        assert self.places is not None
-        return digits_for(np.abs(self.places).max(), float(np.ptp(self.places)))
+    def has_regions(self) -> bool:
+        """Whether a typical case's regions mean anything. They do not if a feature also moves the loss."""
+        return not match_names(self.loss.columns, self.features)
+
+    @cached_property
+    def line(self) -> Grid | None:
+        """For a model whose regions lie on a line, the places where its classes' cases fall."""
+        if self.calibration is None and self.has_regions and isinstance(self.model, Model):
+            return Grid.of(self.model, self.seed)
+        return None

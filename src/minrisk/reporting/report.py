@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from importlib import metadata, resources
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -58,7 +59,7 @@ def write_report(
     model
         A `Model`, a network's model, a `Network` or an `InfluenceDiagram`.
     path
-        The file to write.
+        The file to write, ending in .html.
     loss
         Zero-one if left out. If its cells differ by row, it needs `rows`.
     rows
@@ -84,6 +85,11 @@ def write_report(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"The path is a {type(path).__name__}. Call write_report(model, path, loss).")
+    if (suffix := Path(path).suffix).lower() not in ("", ".html", ".htm"):
+        raise InputError(
+            f"A report is a web page, so its name cannot end in {suffix}. "
+            "End it in .html; for a PDF, print that page from a browser."
+        )
     if not isinstance(evidence, Mapping | None):
         raise InputError("Give the evidence as a mapping for one case, such as {'fever': 'high'}.")
     deciding = {"loss": loss, "rows": rows, "target": target, "priors": priors, "prices": prices}

@@ -11,6 +11,7 @@ from minrisk.decision.risks import least
 from minrisk.labels import Label
 from minrisk.plot.lettering import feature_text
 from minrisk.reporting.blocks import Block, Note, Step, Steps
+from minrisk.reporting.grid import Grid
 from minrisk.reporting.problem import Problem
 from minrisk.reporting.wording import amount, chance, counted, quoted, series
 
@@ -19,8 +20,8 @@ _MOST_STEPS = 8
 
 def rule_in_words(problem: Problem) -> Iterator[Block]:
     """By the one feature, or else by the chance of one of two classes, or else class by class."""
-    if problem.places is not None:
-        yield from _by_feature(problem, problem.places[0], problem.places[-1])
+    if problem.line is not None:
+        yield from _by_feature(problem, problem.line)
     elif len(problem.model.classes) == 2:
         yield from _by_chance(problem)
     else:
@@ -48,11 +49,12 @@ def _unused(problem: Problem, used: dict[Label, str]) -> Iterator[Block]:
         yield f"At these costs, no case calls for {series(idle, 'or')}."
 
 
-def _by_feature(problem: Problem, first: float, last: float) -> Iterator[Block]:
+def _by_feature(problem: Problem, grid: Grid) -> Iterator[Block]:
     def place(x: float) -> str:
-        return amount(x, problem.digits)
+        return amount(x, grid.digits)
 
     name, found = feature_text(problem.features[0]), regions(problem.model, problem.typical).intervals
+    first, last = grid.places[[0, -1]]
     near = [(low, high, action) for low, high, action in found if low < last and high > first]
     ranges: dict[Label, list[str]] = {}
     for index, (low, high, action) in enumerate(near):
@@ -78,8 +80,11 @@ def _evidence(problem: Problem) -> str:
 
 def _by_chance(problem: Problem) -> Iterator[Block]:
     cuts = thresholds(uncalibrated(problem.model, say=False), problem.typical)
-    edges, when = [None, *cuts.posteriors, None], {}
-    for action, low, high in zip(cuts.actions, edges, edges[1:], strict=False):
+    actions, posteriors = cuts.actions, list(cuts.posteriors)
+    if problem.focus:
+        actions, posteriors = actions[::-1], [1 - p for p in reversed(posteriors)]
+    edges, when = [None, *posteriors, None], {}
+    for action, low, high in zip(actions, edges, edges[1:], strict=False):
         if high == 0 or low == 1:
             when[action] = f"only when that chance is exactly {chance(high or low or 0)}"
         elif low is None and high is None:
@@ -87,7 +92,7 @@ def _by_chance(problem: Problem) -> Iterator[Block]:
         else:
             when[action] = f"when that chance is {_between(low, high, chance)}"
     yield (
-        f"For each case, the model works out the chance of {quoted(cuts.classes[0])} "
+        f"For each case, the model works out the chance of {quoted(cuts.classes[problem.focus])} "
         f"from {_evidence(problem)}. Take the action whose expected cost is least:"
     )
     yield from _steps(problem, when)

@@ -33,12 +33,16 @@ def digits_for(size: float, spread: float) -> int:
     >>> digits_for(7, 1.5), digits_for(1000.25, 0.01)
     (4, 9)
     """
-    return 4 + min(int(math.log10(max(abs(size) / spread, 1))), 11)
+    return 4 + int(math.log10(min(max(abs(size) / spread, 1), 1e11))) if spread else 4
 
 
 def chance(probability: float) -> str:
-    """A threshold as a percentage, with the digits that a very small one needs."""
-    return f"{amount(100 * probability)}%"
+    """A percentage, with the digits that one very near 0 or 100 needs.
+
+    >>> [chance(p) for p in (2 / 3, 1e-5, 1 - 1 / 30_001, 1)]
+    ['66.67%', '0.001%', '99.9967%', '100%']
+    """
+    return f"{amount(100 * probability, digits_for(probability, 100 * (1 - probability)))}%"
 
 
 def quoted(label: object) -> str:

@@ -41,6 +41,12 @@ function amount(value, digits = 4) {
   return text.replace(/^-/, "−");
 }
 
+/** As `chance` in reporting/wording.py. */
+function chance(p) {
+  const extra = p < 1 ? Math.floor(Math.log10(Math.min(Math.max(p / (100 * (1 - p)), 1), 1e11))) : 0;
+  return `${amount(100 * p, 4 + extra)}%`;
+}
+
 /** As `percent` in plot/lettering.py. */
 function percent(share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
@@ -86,10 +92,10 @@ function showEffect(result) {
 }
 
 function showThresholds(sample, priors, costs) {
-  const { actions, posteriors, ratios } = thresholds(costs, priors);
+  const focused = (pair) => [pair[sample.focus], pair[1 - sample.focus]];
+  const { actions, posteriors, ratios } = thresholds(costs.map(focused), focused(priors));
   const chances = [0, ...posteriors, 1];
   const limits = [0, ...ratios, Infinity];
-  const chance = (p) => `${amount(100 * p)}%`;
   const rows = actions.map((action, k) => [
     cell(sample.actions[action]),
     cell(chances[k], chance),

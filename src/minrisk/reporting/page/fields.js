@@ -67,7 +67,7 @@ class PriorFields {
     if (!sum(parts)) parts = free().map(Number);
     const priors = parts.map((part, c) => typed.get(c) ?? times(rest, part / sum(parts)));
     this.fields.forEach((field, c) => {
-      if (!typed.has(c)) field.value = Number((100 * priors[c]).toPrecision(4));
+      if (!typed.has(c)) field.value = chance(priors[c]).replace("%", "");
     });
     this.set = this.set.filter((c) => typed.has(c));
     return priors;
