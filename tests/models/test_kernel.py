@@ -114,6 +114,20 @@ def test_mixtures_with_tables_and_calibration_match_numpy(structure, calibrated,
     assert model.posterior(rows) == pytest.approx(special.softmax(scores, axis=1), rel=1e-9, abs=1e-300)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "i8", "?"])
+def test_yes_no_features_match_the_product_of_their_chances(dtype):
+    rng = np.random.default_rng(0)
+    p, priors = rng.random((7, 13)), rng.dirichlet(np.ones(7))
+    model = mr.Model(dict(enumerate(map(mr.Bernoulli, p))), priors=priors)
+    x = (rng.random((1001, 13)) < 0.5).astype(dtype)
+    if dtype == "f8":
+        x[500, 3] = np.nan
+    joint = priors * np.nanprod(x[:, None] * p + (1 - x[:, None]) * (1 - p), axis=2)
+    assert model.posterior(x) == pytest.approx(joint / joint.sum(axis=1, keepdims=True), rel=1e-12)
+    with pytest.raises(mr.InputError, match=r"yes/no feature, but holds 0\.5"):
+        model.posterior(np.where(np.arange(1001)[:, None] == 900, 0.5, x))
+
+
 def test_the_vector_exponential_holds_down_to_the_least_float():
     model = mr.Model({"A": mr.Gaussian(-0.5, sd=1), "B": mr.Gaussian(0.5, sd=1)})  # The log-odds are x.
     x = np.arange(-760 * 64, 1) / 64

@@ -1,5 +1,7 @@
 """The fused kernel: rows in; log-likelihoods, or posteriors, actions and risks out, in one pass."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from minrisk.arrays import Floats, Ints
@@ -7,14 +9,14 @@ from minrisk.kernels.gaussian import multiply, score_diagonal, score_diagonal_wi
 from minrisk.kernels.holes import Gaps, find_fills
 from minrisk.kernels.jit import inlined, kernel, stage
 from minrisk.kernels.program import PANEL, Block, Classes
-from minrisk.kernels.scoring import add_tables, choose, combine, normalise
+from minrisk.kernels.scoring import add_tables, are_flags, choose, combine, normalise
 from minrisk.kernels.simd import LANES, Vector, any_lane, keep_loops, load, splat, store, where
-from minrisk.kernels.tiles import read_tiles
+from minrisk.kernels.tiles import prefetch_tile, read_tiles
 
 DONE, UNKNOWN_CATEGORY, NEEDS_NUMPY = range(3)
 """How a run ends. NumPy is needed to report an infinity, and for holes among nearly collinear features."""
 
-_CACHED_ENTRIES = 2048  # Matrices with no more entries than this stay in the first-level cache.
+_TILES = 16  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
 
 
 @inlined
@@ -36,54 +38,62 @@ def _count_observed(tiles: Floats, t: int, features: int) -> Vector:
 
 
 @stage
-def _run(
-    block: Block,
-    classes: Classes,
-    source: tuple[int, Ints, Floats, int, int],
-    rule: tuple[bool, Floats, float],
-    results: tuple[Floats, Ints, Floats],
-    room: tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats, Ints],
-    gaps: Gaps,
-) -> int:
+def _write(scores: Floats, normalised: bool, by_class: Floats, row: int, origin: int, layout: Ints) -> None:
+    """Write a block's scores or posteriors, and fetch the next block's rows.
+
+    Tile by tile, memory does both while the processor is busy with exponentials.
+    """
     keep_loops()
-    origin, layout, zeros, start, stop = source
-    normalised, loss, tie = rule
-    by_class, action_index, risk = results
-    tiles, observed, centred, components, scores, risks, sums, no_biases, entries = room
-    features, full = block.means.shape[1], len(block.panels) > 0
-    for row in range(start, stop, len(tiles) * LANES):
-        count = min(len(tiles) * LANES, stop - row)
-        used = (count + LANES - 1) // LANES
-        finite, complete = read_tiles(origin, layout, zeros, row, count, tiles), True
-        for t in range(used):
-            numbers = splat(features) if finite else _count_observed(tiles, t, features)
-            store(observed, t, numbers)
-            gaps.counts[t] = 0
-            if any_lane(numbers != features):
-                if any_lane(numbers != numbers) or (full and not len(block.precisions)):
-                    return NEEDS_NUMPY
-                if full:
-                    find_fills(block, tiles[t], t, gaps)
-                complete = False
-        if complete and len(block.slopes):
-            multiply(block.slopes, block.intercepts, tiles[:used], components)
-        elif full:
-            score_full(block, tiles[:used], gaps, centred, components)
-        elif complete:
-            score_diagonal(block, tiles[:used], components)
-        else:
-            score_diagonal_with_holes(block, tiles[:used], components)
-        combine(classes, components[:used], observed, scores)
-        if len(entries) and not add_tables(classes, tiles[:used], entries, sums, scores):
-            return UNKNOWN_CATEGORY
+    for t in range(len(scores)):
+        prefetch_tile(origin, layout, row + (len(scores) + t) * LANES)
         if normalised:
-            normalise(scores[:used])
+            normalise(scores, t)
         for c in range(len(by_class)):
-            for t in range(used):
-                store(by_class, (c, row + t * LANES), load(scores, (t, c)))
-        if len(loss):
-            multiply(loss, no_biases, scores[:used], risks)
-            choose(risks[:used], tie, row, action_index, risk)
+            store(by_class, (c, row + t * LANES), load(scores, (t, c)))
+
+
+class _Room(NamedTuple):
+    """Arrays of vectors for one block of tiles."""
+
+    tiles: Floats  # (tiles, columns)
+    observed: Floats  # (tiles,): how many of its numbers each row has
+    centred: Floats  # (features, padded to whole panels)
+    components: Floats  # (tiles, components): their scores
+    scores: Floats  # (tiles, classes)
+    risks: Floats  # (tiles, actions + 1)
+    sums: Floats  # (LANES,): each row's sum over the tables
+    entries: Ints  # (tables,): where in them each row looks
+
+
+@stage
+def _score(block: Block, classes: Classes, tiles: Floats, finite: bool, room: _Room, gaps: Gaps) -> int:
+    """Put the tiles' class scores in `room.scores`, by the cheapest stages that suit them."""
+    keep_loops()
+    if finite and len(classes.flag_slopes) and are_flags(tiles):
+        multiply(classes.flag_slopes, classes.flag_intercepts, tiles, room.scores)
+        return DONE
+    features, full, complete = block.means.shape[1], len(block.panels) > 0, True
+    for t in range(len(tiles)):
+        numbers = splat(features) if finite else _count_observed(tiles, t, features)
+        store(room.observed, t, numbers)
+        gaps.counts[t] = 0
+        if any_lane(numbers != features):
+            if any_lane(numbers != numbers) or (full and not len(block.precisions)):
+                return NEEDS_NUMPY
+            if full:
+                find_fills(block, tiles[t], t, gaps)
+            complete = False
+    if complete and len(block.slopes):
+        multiply(block.slopes, block.intercepts, tiles, room.components)
+    elif full:
+        score_full(block, tiles, gaps, room.centred, room.components)
+    elif complete:
+        score_diagonal(block, tiles, room.components)
+    else:
+        score_diagonal_with_holes(block, tiles, room.components)
+    combine(classes, room.components[: len(tiles)], room.observed, room.scores)
+    if len(room.entries) and not add_tables(classes, tiles, room.entries, room.sums, room.scores):
+        return UNKNOWN_CATEGORY
     return DONE
 
 
@@ -108,11 +118,12 @@ def run(
     results
         Scores or posteriors (classes, rows), action indices and risks, with room up to a multiple of `LANES`.
     """
-    (components, features), columns, labels = block.means.shape, len(source[1]), len(classes.ends)
-    count = 8 if block.panels.size <= _CACHED_ENTRIES else 16
-    count = max(1, min(count, (source[4] - source[3] + LANES - 1) // LANES))
-    padded, actions = features + -features % PANEL, len(rule[1])
-    room = (
+    origin, layout, zeros, start, stop = source
+    (normalised, loss, tie), (by_class, action_index, risk) = rule, results
+    (components, features), columns, labels = block.means.shape, len(layout), len(classes.ends)
+    count = max(1, min(_TILES, (stop - start + LANES - 1) // LANES))
+    padded, actions = features + -features % PANEL, len(loss)
+    room = _Room(
         _vectors(count * columns).reshape(count, columns, LANES),
         _vectors(count).reshape(count, LANES),
         _vectors(padded).reshape(padded, LANES),
@@ -120,7 +131,6 @@ def run(
         _vectors(count * labels).reshape(count, labels, LANES),
         _vectors(count * actions).reshape(count, actions, LANES),
         _vectors(LANES).reshape(LANES, LANES),
-        np.zeros(actions),
         np.empty((columns - features, LANES), dtype=np.int32),
     )
     holes, groups = block.precisions.shape[1], len(block.precisions)
@@ -131,4 +141,16 @@ def run(
         _vectors(count * components).reshape(count, components, LANES),
         _vectors((holes + 2) * holes).reshape(holes + 2, holes, LANES),
     )
-    return _run(block, classes, source, rule, results, room, gaps)
+    no_biases = np.zeros(actions)
+    for row in range(start, stop, count * LANES):
+        rows = min(count * LANES, stop - row)
+        used = (rows + LANES - 1) // LANES
+        finite = read_tiles(origin, layout, zeros, row, rows, room.tiles)
+        ending = _score(block, classes, room.tiles[:used], finite, room, gaps)
+        if ending != DONE:
+            return ending
+        _write(room.scores[:used], normalised, by_class, row, origin, layout)
+        if actions:
+            multiply(loss, no_biases, room.scores[:used], room.risks)
+            choose(room.risks[:used], tie, row, action_index, risk)
+    return DONE

@@ -44,10 +44,15 @@ class Classes(NamedTuple):
     entries: Floats  # (groups, entries, LANES): 0 for a hole, then all the tables' log probabilities
     starts: Floats  # (tables,): where each table starts
     lasts: Floats  # (tables,): each table's last code
+    flag_slopes: Floats  # If all features are yes/no, (classes, features): the scores are linear in them
+    flag_intercepts: Floats  # (classes,)
 
 
 def empty(axes: int) -> Floats:
     return np.zeros((0,) * axes)
+
+
+_NOT_LINEAR = (frozen(empty(2)), empty(1))
 
 
 def in_lanes(array: Floats) -> Floats:
@@ -69,7 +74,7 @@ def diagonal_block(means: Floats, variances: Floats, constants: Floats) -> Block
         hole_terms,
         empty(3),
         empty(4),
-        *_NOT_SHARED,
+        *_NOT_LINEAR,
     )
 
 
@@ -94,7 +99,7 @@ def full_block(means: Floats, variances: Floats, whiteners: Floats, constants: F
         hole_terms,
         in_lanes(means),
         lane_precisions,
-        *_NOT_SHARED,
+        *_NOT_LINEAR,
     )
 
 
@@ -115,4 +120,9 @@ def with_linear_form(block: Block, whitener: Floats) -> Block:
     )
 
 
-_NOT_SHARED = (frozen(empty(2)), empty(1))
+def flag_form(tables: list[Floats], constants: Floats) -> tuple[Floats, Floats]:
+    """The slopes and intercepts for tables (classes, entries) that each have two finite entries; else none."""
+    if not tables or any(table.shape[1] != 2 or np.isinf(table).any() for table in tables):
+        return _NOT_LINEAR
+    no, yes = np.moveaxis(np.array(tables), (2, 1), (0, 1))
+    return frozen(np.array(yes - no, order="C")), constants + no.sum(axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Ints
 from minrisk.kernels.elementary import ROUNDER, exp_negative, log_positive
-from minrisk.kernels.jit import stage
+from minrisk.kernels.jit import inlined, stage
 from minrisk.kernels.program import Classes
 from minrisk.kernels.simd import (
     LANES,
@@ -43,6 +43,17 @@ def combine(classes: Classes, components: Floats, observed: Floats, scores: Floa
 
 
 @stage
+def are_flags(tiles: Floats) -> bool:
+    """Whether finite values are all 0 or 1."""
+    keep_loops()
+    wrong = splat(0.0)
+    for j in range(len(tiles) * tiles.shape[1]):
+        v = load(tiles, (0, j))
+        wrong = maximum(where(v == 1.0, 0.0, v * v), wrong)
+    return not any_lane(wrong > 0.0)
+
+
+@stage
 def add_tables(classes: Classes, tiles: Floats, entries: Ints, sums: Floats, scores: Floats) -> bool:
     """Add the tables' entries for the codes in the tiles' last columns. False if a code has no entry."""
     keep_loops()
@@ -73,26 +84,19 @@ def add_tables(classes: Classes, tiles: Floats, entries: Ints, sums: Floats, sco
     return not any_lane(wrong > 0.0)
 
 
-@stage
-def normalise(scores: Floats) -> None:
-    """Turn log joint probabilities into posteriors in place; NaN where no class is possible."""
-    keep_loops()
-    count, classes, _ = scores.shape
-    for t in range(count):
-        top = splat(-np.inf)
-        for c in range(classes):
-            top = maximum(load(scores, (t, c)), top)
-        for c in range(classes):
-            store(scores, (t, c), load(scores, (t, c)) - top)
-    for i in range(count * classes):
-        store(scores, (0, i), exp_negative(load(scores, (0, i))))
-    for t in range(count):
-        total = splat(0.0)
-        for c in range(classes):
-            total += load(scores, (t, c))
-        inverse = 1.0 / total
-        for c in range(classes):
-            store(scores, (t, c), load(scores, (t, c)) * inverse)
+@inlined
+def normalise(scores: Floats, t: int) -> None:
+    """Turn a tile's log joint probabilities into posteriors in place; NaN where no class is possible."""
+    classes, top, total = scores.shape[1], splat(-np.inf), splat(0.0)
+    for c in range(classes):
+        top = maximum(load(scores, (t, c)), top)
+    for c in range(classes):
+        joint = exp_negative(load(scores, (t, c)) - top)
+        store(scores, (t, c), joint)
+        total += joint
+    inverse = 1.0 / total
+    for c in range(classes):
+        store(scores, (t, c), load(scores, (t, c)) * inverse)
 
 
 @stage

@@ -76,10 +76,7 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
     for column in range(len(layout)):
         stride, kind, zero = item(layout, (column, 1)), item(layout, (column, 2)), item(zeros, column)
         start = origin + item(layout, (column, 0)) + row * stride
-        # Columns of one array share cache lines, so each asks for those of a different row.
-        ahead = (count + column % LANES) * stride
         for t in range(whole):
-            prefetch(start + ahead)
             values = _read(start, stride, kind) - zero
             store(tiles, (t, column), values)
             check += values
@@ -92,3 +89,11 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
             store(tiles, (whole, column), values)
             check += values
     return not any_lane(check * 0.0 != 0.0)
+
+
+@inlined
+def prefetch_tile(origin: int, layout: Ints, row: int) -> None:
+    """Ask memory for the rows of a tile that will be read later."""
+    for column in range(len(layout)):
+        # Columns of one array share cache lines, so each asks for those of a different row.
+        prefetch(origin + item(layout, (column, 0)) + (row + column % LANES) * item(layout, (column, 1)))

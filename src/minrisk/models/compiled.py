@@ -124,14 +124,18 @@ def compile_model(
         p = np.array([[piece[2][name].get(label, 0.0) for label in labels or (0, 1)] for piece in pieces])
         entries.append(np.where(p > 0, slope * log(np.where(p > 0, p, 1)) + per_feature[:, None], -np.inf))
     sizes = np.array([table.shape[1] for table in entries], dtype=np.float64)
+    constants = np.zeros(len(parts)) if log_priors is None else log_priors.copy()
+    flag_slopes, flag_intercepts = program.flag_form([] if numbers else entries[1:], constants)
     classes = program.Classes(
         ends=np.cumsum([max(len(run), 1) for run in runs]),
         slope=float(slope),
         per_number=per_feature,
-        constants=np.zeros(len(parts)) if log_priors is None else log_priors.copy(),
+        constants=constants,
         entries=program.in_lanes(np.concatenate(entries, axis=1)),
         starts=sizes.cumsum()[:-1],
         lasts=sizes[1:] - 1,
+        flag_slopes=flag_slopes,
+        flag_intercepts=flag_intercepts,
     )
     block = _block([each for run in runs for each in run], len(parts), relative=log_priors is not None)
     return Compiled(numbers, tables, block, classes, log_priors is not None)
