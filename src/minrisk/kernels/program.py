@@ -121,7 +121,7 @@ def with_linear_form(block: Block, whitener: Floats) -> Block:
 
 
 def flag_form(tables: list[Floats], constants: Floats) -> tuple[Floats, Floats]:
-    """The slopes and intercepts for tables (classes, entries) that each have two finite entries; else none."""
+    """Slopes and intercepts for tables (classes, entries) that each have two finite entries; else none."""
     if not tables or any(table.shape[1] != 2 or np.isinf(table).any() for table in tables):
         return _NOT_LINEAR
     no, yes = np.moveaxis(np.array(tables), (2, 1), (0, 1))
