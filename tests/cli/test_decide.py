@@ -293,3 +293,9 @@ def test_a_workbook_is_not_replaced_by_its_own_decisions(run_cli, examples):
 def test_values_parted_by_a_space_are_told_to_take_a_comma(run_cli, examples):
     files = [examples / "fish" / name for name in ("model.toml", "new.csv")]
     assert "commas" in run_cli("decide", *files, "--priors", "salmon=0.2", "sea bass=0.8", status=2).err
+
+
+def test_a_negative_seed_and_a_diagram_are_refused_in_words(run_cli, examples):
+    oil, rows = examples / "networks" / "oil.toml", examples / "fish" / "new.csv"
+    assert "from 0 up" in run_cli("decide", oil, rows, "--seed=-1", status=2).err
+    assert "holds an influence diagram" in run_cli("decide", oil, rows, status=2).err

@@ -98,6 +98,8 @@ def decide(
         raise InputError(
             "Name a model and then the rows: minrisk decide MODEL DATA, with - for standard input."
         )
+    if seed < 0:
+        raise InputError(f"--seed is {seed}. Give a whole number from 0 up.")
     output = None if str(output) in ("-", "/dev/stdout") else output
     form = None if output is None else output_format(output)
     # A table may be replaced by itself with more columns, but a workbook would lose its other sheets.

@@ -8,7 +8,7 @@ import polars as pl
 from cyclopts import Parameter
 
 from minrisk.cli.cluster import Scheduler, connected
-from minrisk.cli.inputs import check_output, model_parts, opened, training
+from minrisk.cli.inputs import check_output, model_parts, opened, sort_of, training
 from minrisk.cli.options import AS_FOUND, USUAL_FIT, Fitting, Json, MaxMemory, Reading, memory_limit, names
 from minrisk.cli.output import show, show_json, streamed
 from minrisk.display import Table
@@ -112,7 +112,7 @@ def _fit_network(
     """The new network, and the number of cases."""
     network = load(path)
     if not hasattr(network, "fit"):
-        raise InputError(f"{path} holds a {type(network).__name__}. Name a belief network with --network.")
+        raise InputError(f"{path} holds {sort_of(network)}. Name a belief network with --network.")
     with opened(data, reading, list(network.nodes)) as tables:
         weights = fitting.weights and find_column(fitting.weights, tables[0], by_position=True)
         parts = model_parts(network, tables, reading, extra=[weights] if weights else [])

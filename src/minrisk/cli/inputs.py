@@ -44,13 +44,19 @@ def as_model(thing: Any, source: str, target: str | None, **options: float) -> B
     if isinstance(thing, BaseModel):
         return thing
     if not (hasattr(thing, "nodes") and hasattr(thing, "model")):
-        raise InputError(f"{source} holds a {type(thing).__name__}. Name a model or a belief network.")
+        raise InputError(f"{source} holds {sort_of(thing)}. Name a model or a belief network.")
     if target is None:
         raise InputError(
             f"{source} is a network. Name the class with --target: one of {listing(thing.nodes)}."
         )
     model: BaseModel = thing.model(target, **options)
     return model
+
+
+def sort_of(thing: object) -> str:
+    """What a file held, in words, such as "an influence diagram"."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(thing).__name__).lower()
+    return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
 
 
 def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Reading = AS_FOUND) -> Loss:

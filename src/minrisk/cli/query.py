@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 from minrisk.cli import answers
 from minrisk.cli.answers import Answer
 from minrisk.cli.findings import as_findings, assignments, each_once, weights
-from minrisk.cli.inputs import load_loss
+from minrisk.cli.inputs import load_loss, sort_of
 from minrisk.cli.options import Json, names, size_in_bytes
 from minrisk.cli.output import show, show_json
 from minrisk.decision.loss import Loss
@@ -99,7 +99,7 @@ def query(
     """
     thing, own_loss = load_with_loss(network)
     if not isinstance(thing, Network | InfluenceDiagram):
-        raise InputError(f"{network} holds a {type(thing).__name__}. Name a network or an influence diagram.")
+        raise InputError(f"{network} holds {sort_of(thing)}. Name a network or an influence diagram.")
     if isinstance(thing, InfluenceDiagram) and (variables or evidence or asking != _MARGINALS):
         raise InputError(
             f"{network} is an influence diagram. It takes only --given, --max-memory and --json."

@@ -187,3 +187,8 @@ def test_a_cell_merged_down_a_column_holds_for_each_row(read):
 def test_only_a_table_is_sent_to_the_encoding_option():
     with pytest.raises(mr.InputError, match=r"[.] Save it as UTF-8[.]$"):
         decode("привет".encode("cp1251"), "model.toml")
+
+
+def test_a_web_page_named_as_a_workbook_says_what_it_is(saved):
+    with pytest.raises(mr.InputError, match="is HTML or XML"):
+        mr.read_table(saved('<table border="1">\n<tr><td>1</td></tr>\n</table>', "export.xls"))

@@ -1,5 +1,6 @@
 """Settling how a table's columns are read, from its own cells or from a model, before any rows are used."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -169,9 +170,21 @@ def _needed(column: str, name: str, declared: Sequence[Label] | None) -> Convers
         return Conversion(column, name, "unread")
     matcher = Matcher(declared)
     markers = MARKERS if any(isinstance(label, str) for label in declared) else NUMERIC_MARKERS
-    return Conversion(
-        column, name, "states", guessed=frozenset(m for m in markers if matcher.find(m) is None)
-    )
+    guessed = frozenset(marker for marker in markers if matcher.find(marker) is None)
+    spellings = {
+        other: text
+        for text in map(str, declared)
+        for other in _under_other_mark(text)
+        if matcher.find(other) is None
+    }
+    return Conversion(column, name, "states", guessed=guessed, spellings=spellings)
+
+
+def _under_other_mark(label: str) -> list[str]:
+    """How a label that is a number is written where the decimal mark is the other one."""
+    if whole := re.fullmatch(r"(-?\d+)(\.0)?", label):
+        return [f"{whole[1]},0", f"{whole[1]},00"]
+    return [label.translate(str.maketrans(".,", ",."))] if re.fullmatch(r"-?\d+[.,]\d+", label) else []
 
 
 def _evidence(table: TableFile, numeric: Sequence[str], conventions: Conventions) -> dict[str, Tally]:

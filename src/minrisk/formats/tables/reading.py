@@ -13,6 +13,7 @@ from minrisk.formats.tables.layout import Hints
 from minrisk.formats.tables.needs import needs_of
 from minrisk.formats.tables.planning import Conventions, infer, prescribe
 from minrisk.formats.tables.sources import Sources, open_tables
+from minrisk.labels import one_or_many
 
 
 def read_table(
@@ -83,15 +84,13 @@ def _parts_for(model: Any, tables: Sequence[TableFile], conventions: Conventions
 def _markers(missing: Any) -> dict[str | None, tuple[str, ...]]:
     by_column = missing if isinstance(missing, Mapping) else {None: missing}
     return {
-        name: tuple(spelled(marker).strip() for marker in _listed(some)) for name, some in by_column.items()
+        name: tuple(spelled(marker).strip() for marker in one_or_many(some))
+        for name, some in by_column.items()
     }
 
 
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
 def _names(names: Iterable[str]) -> list[str]:
-    if odd := [name for name in _listed(names) if not isinstance(name, str)]:
+    names = one_or_many(names)
+    if odd := [name for name in names if not isinstance(name, str)]:
         raise InputError(f"{odd[0]!r} is not the name of a column. Name columns by their text.")
-    return _listed(names)
+    return names

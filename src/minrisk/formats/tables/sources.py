@@ -175,4 +175,6 @@ def _open(
     path = as_utf8(path, scratch.with_suffix(".utf8"), source, encoding)
     if re.match(rb'(\xef\xbb\xbf)?((#|//|```).*\n)*\s*(\[\s*)?\{\s*["}]', _head(path)):
         return open_json(path, scratch, source)
+    if re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b[^,;]", _head(path)):
+        raise InputError(f"{source} is HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV.")
     return open_delimited(path, scratch.with_suffix(".regular"), source, hints)
