@@ -164,3 +164,9 @@ def test_many_rows_of_few_values_can_be_calibrated():
 def test_too_few_rows_to_calibrate_is_said():
     with pytest.warns(mr.MinriskWarning, match="not calibrated"):
         assert mr.fit(*blobs(12), calibrate=True).calibration is None
+
+
+def test_one_wild_row_does_not_flatten_the_calibration():
+    x, y = draw([mr.Gaussian([0, 0], sd=1), mr.Gaussian([1, 1], sd=1)], 2000)
+    x[0, 0] = 999  # This hides the first feature. The second is still Gaussian, and needs no correction.
+    assert mr.fit(x, y, covariance="shared", calibrate=True).calibration.slope == pytest.approx(1, abs=0.15)

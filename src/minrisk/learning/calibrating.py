@@ -7,14 +7,16 @@ from minrisk.models.base import log_normalised
 from minrisk.models.calibration import Calibration
 
 _LEAST_SLOPE = 1e-4
+_WORST_MISS = np.log(1000)  # An honest likelihood ratio is 1,000 to 1 wrong in at most one row in 1,000.
 
 
 def calibration_of(
     log_likelihood: Floats, share_observed: Floats, codes: Ints, weights: Floats, log_priors: Floats
 ) -> Calibration:
-    """The calibration of least log loss on rows of classes `codes`, by Newton's method.
+    """The calibration of least log loss on rows of classes `codes`.
 
-    A standard normal prior around no correction keeps it finite where the classes never overlap.
+    Log loss has no bound, so one wild row could flatten the slope for all the rest. A miss therefore counts
+    for no more than `_WORST_MISS` once calibrated, and the fit is repeated until that cap has settled.
     """
     usable = np.flatnonzero(np.isfinite(log_likelihood[np.arange(len(codes)), codes]))
     share, codes, weights = share_observed[usable], codes[usable], weights[usable]
@@ -22,7 +24,29 @@ def calibration_of(
     scores = log_likelihood[usable] - log_likelihood[usable, codes][:, None]
     base = np.where(np.isfinite(scores), log_priors, -np.inf)
     scores = np.where(np.isfinite(scores), scores, 0.0)
+
+    def capped(theta: Floats) -> Floats:
+        offsets = share[:, None] * (theta[1:] - theta[1:][codes, None])
+        return np.asarray(np.minimum(scores, np.maximum(_WORST_MISS - offsets, 0) / theta[0]))
+
     neutral = np.append(1.0, np.zeros(len(log_priors)))
+    theta, current = neutral * _LEAST_SLOPE, capped(neutral)  # From a small slope, Newton's steps are safe.
+    for _ in range(30):
+        theta = _least_log_loss(theta, current, base, share, codes, weights)
+        previous, current = current, capped(theta)
+        if np.allclose(previous, current, rtol=0.01, atol=0):
+            break
+    return Calibration(float(theta[0]), tuple(theta[1:].tolist()))
+
+
+def _least_log_loss(
+    theta: Floats, scores: Floats, base: Floats, share: Floats, codes: Ints, weights: Floats
+) -> Floats:
+    """The slope and then the offsets, by Newton's method from `theta`.
+
+    A standard normal prior around no correction keeps them finite where the classes never overlap.
+    """
+    neutral = np.append(1.0, np.zeros(len(theta) - 1))
 
     def fitted(theta: Floats) -> tuple[float, Floats]:
         log_posterior = log_normalised(theta[0] * scores + np.outer(share, theta[1:]) + base)
@@ -32,7 +56,7 @@ def calibration_of(
     def newton_step(theta: Floats, posterior: Floats) -> Floats:
         mean_score = (posterior * scores).sum(axis=1)
         deviations, pulls = scores - mean_score[:, None], weights * share
-        offset_gradient = pulls @ posterior - np.bincount(codes, pulls, len(log_priors))
+        offset_gradient = pulls @ posterior - np.bincount(codes, pulls, len(theta) - 1)
         gradient = np.append(weights @ mean_score, offset_gradient) + theta - neutral
         hessian = np.eye(len(theta))
         hessian[0, 0] += weights @ (posterior * deviations**2).sum(axis=1)
@@ -43,7 +67,6 @@ def calibration_of(
             return np.append(0.0, np.linalg.solve(hessian[1:, 1:], gradient[1:]))
         return np.asarray(np.linalg.solve(hessian, gradient))
 
-    theta = neutral * _LEAST_SLOPE  # From here the posteriors are mild, and the curvature can be trusted.
     loss, posterior = fitted(theta)
     for _ in range(100):
         step = newton_step(theta, posterior)
@@ -57,4 +80,4 @@ def calibration_of(
         gain, theta, (loss, posterior) = loss - found[0], trial, found
         if gain <= 1e-12 * loss:
             break
-    return Calibration(float(theta[0]), tuple(theta[1:].tolist()))
+    return theta

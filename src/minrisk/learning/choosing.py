@@ -116,7 +116,7 @@ class _Contest:
         best = min(trials, key=self.score)
         differences = np.array([trial.errors for trial in trials]) - best.errors
         excess = differences @ self._weights
-        standard_error = np.sqrt((differences - excess[:, None]) ** 2 @ self._weights / len(self._weights))
+        standard_error = np.sqrt((differences - excess[:, None]) ** 2 @ self._weights**2)
         allowed = np.maximum(standard_error, margin * self.score(best)) + _NEGLIGIBLE
         return trials[int((excess <= allowed).argmax())]
 
