@@ -239,3 +239,9 @@ def test_a_path_for_rows_and_a_mapping_for_weights_are_explained():
         fit("past.csv")
     with pytest.raises(mr.InputError, match="one value for each row"):
         fit(ROWS, weights={"cod": 2})
+
+
+@pytest.mark.parametrize("target", [N % 30 / 2, N % 100])
+def test_a_target_that_looks_like_a_measurement_gets_a_warning(target):
+    with pytest.warns(mr.MinriskWarning, match="Each is taken for a class"):
+        fit(ROWS, target)

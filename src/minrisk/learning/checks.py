@@ -9,9 +9,10 @@ from minrisk.learning.cases import sorted_labels
 from minrisk.learning.choosing import Choice
 from minrisk.learning.covariance import Covariances
 from minrisk.learning.em import Estimate
-from minrisk.learning.folds import FEWEST_ROWS
 from minrisk.learning.options import Options
 from minrisk.learning.statistics import Statistics
+
+_MANY_CLASSES = 20
 
 
 def check_classes(statistics: Statistics) -> None:
@@ -25,12 +26,8 @@ def check_classes(statistics: Statistics) -> None:
             f"The rows have only one class, {classes[0]!r}, so there is nothing to tell apart. "
             "Give rows of two or more classes, or check that the target is the right column."
         )
-    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
-    if fractions and len(classes) > max(FEWEST_ROWS, statistics.rows / 2):
-        raise InputError(
-            f"The target has {len(classes):,} different values in {statistics.rows:,} rows, such as "
-            f"{listing(classes[:3])}, so it looks like a continuous measurement. Cut it into a few bands."
-        )
+    if len(classes) > _MANY_CLASSES:
+        _check_many_classes(classes, statistics.rows)
     if count := statistics.unlabelled:
         warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.")
     spellings: dict[str, list[Label]] = {}
@@ -38,6 +35,19 @@ def check_classes(statistics: Statistics) -> None:
         spellings.setdefault(fold(label), []).append(label)
     if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
         warn(f"The classes {listing(sorted_labels(alike))} differ only in case or spacing, but stay apart.")
+
+
+def _check_many_classes(classes: tuple[Label, ...], rows: int) -> None:
+    """A target of fractions, or one that hardly repeats, is probably a measurement or the wrong column."""
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in classes)
+    scarce = len(classes) > rows / 2
+    found = (
+        f"The target has {len(classes):,} different values in {rows:,} rows, such as {listing(classes[:3])}"
+    )
+    if fractions and scarce:
+        raise InputError(f"{found}, so it looks like a continuous measurement. Cut it into a few bands.")
+    if fractions or scarce:
+        warn(f"{found}. Each is taken for a class. If it is a measurement, cut it into a few bands.")
 
 
 def check_weights(statistics: Statistics, options: Options) -> None:

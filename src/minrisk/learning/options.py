@@ -2,14 +2,13 @@
 
 import math
 import numbers
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from minrisk.errors import InputError, hint, listing
-from minrisk.labels import Name, plain
+from minrisk.labels import Name, one_or_many, plain
 from minrisk.probabilities import Priors
 
 STRUCTURES = ("spherical", "shared", "diagonal", "full")
@@ -106,8 +105,7 @@ def _within(value: Any, low: float, high: float) -> bool:
 
 
 def _names(stated: Any, option: str) -> tuple[Name, ...]:
-    one = isinstance(stated, str) or not isinstance(stated, Iterable)
-    names = tuple(map(plain, [stated] if one else stated))
+    names = tuple(map(plain, one_or_many(stated)))
     if odd := [name for name in names if type(name) not in (str, int)]:
         raise InputError(f"{option} holds {listing(odd)}. List the columns' names, or an array's positions.")
     return names
