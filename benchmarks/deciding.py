@@ -1,6 +1,7 @@
 """Posterior, action and risk for every row, against scikit-learn and ONNX Runtime, all in float64."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
 import minrisk as mr
-from benchmarks.harness import best_time, peak_megabytes, share_of_limit, show
+from benchmarks.harness import peak_megabytes, race, share_of_limit, show
 from minrisk.arrays import Floats
 
 Answer = tuple[Floats, Any, Floats]  # Posterior, action and risk.
@@ -114,24 +115,17 @@ def peers(classifier: Any, x: Floats, loss: Floats) -> dict[str, Callable[[Float
 
 def compare(structure: str, n: int, d: int, c: int) -> list[object]:
     classifier, x, loss = simulate(structure, n, d, c)
-    model, calls = same_model(classifier), max(1, 1000 // n)
-
-    def seconds(decide: Callable[[Floats], object], repeat: int) -> float:
-        return best_time(lambda: [decide(x) for _ in range(calls)], repeat=repeat) / calls
-
-    ours, decisions, times, gap = (
-        seconds(lambda rows: model.decide(rows, loss), 9),
-        model.decide(x, loss),
-        {},
-        0.0,
-    )
-    for name, decide in peers(classifier, x, loss.matrix()).items():
+    model, calls = same_model(classifier), range(max(1, 100 // n))
+    decisions, rivals, gap = model.decide(x, loss), peers(classifier, x, loss.matrix()), 0.0
+    for name, decide in rivals.items():
         posterior, action, risk = decide(x)
         gap = max(gap, np.abs(posterior - decisions.posterior).max(), np.abs(risk - decisions.risk).max())
         assert gap < 1e-6, f"{name} differs by {gap}"
         assert (action != decisions.action_index).mean() < 1e-5, f"{name} takes other actions"
-        times[name] = seconds(decide, 3)
-    fastest = min(times, key=times.__getitem__)
+    contenders = {"minrisk": partial(model.decide, loss=loss), **rivals}
+    totals = race({name: lambda f=f: [f(x) for _ in calls] for name, f in contenders.items()})
+    times = {name: seconds / len(calls) for name, seconds in totals.items()}
+    ours, fastest = times["minrisk"], min(rivals, key=times.__getitem__)
     # Two operations a multiply-add: for the scores, for the risks, and some fifteen for an exponential.
     scores = {"full": d * (d + 1) + 3 * d, "diagonal": 4 * d, "shared": 2 * d, "yes/no": d}[structure]
     written = 8 * n * (c + 2)
@@ -153,9 +147,7 @@ def awkward_input() -> list[list[object]]:
         "Polars frame": pl.DataFrame(x, schema=names),
         "pandas frame": pd.DataFrame(x, columns=names),
     }
-    times = {
-        name: best_time(lambda rows=rows: model.decide(rows, loss), repeat=9) for name, rows in inputs.items()
-    }
+    times = race({name: partial(model.decide, rows, loss) for name, rows in inputs.items()})
     for row, posterior in zip(gappy[:50], model.posterior(gappy), strict=False):
         seen = [name for name, value in zip(names, row, strict=True) if not np.isnan(value)]
         assert np.allclose(model.marginal(seen).posterior(row[~np.isnan(row)]), posterior, rtol=1e-9)

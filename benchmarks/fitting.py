@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.naive_bayes import GaussianNB
 
 import minrisk as mr
-from benchmarks.harness import best_time, peak_megabytes, share_of_limit, show
+from benchmarks.harness import peak_megabytes, race, share_of_limit, show
 
 # The eigenvalue solver is three times quicker here than the default, which takes an SVD of the rows.
 PEERS = {
@@ -37,8 +37,7 @@ def simulated(rows, features, classes):
 def measure(covariance, x, y, form):
     table = pl.DataFrame(x) if form == "Polars" else x
     ours, peer = partial(mr.fit, table, y, covariance=covariance), PEERS[covariance]()
-    seconds = best_time(ours, repeat=25)
-    peer_seconds = best_time(lambda: peer.fit(table, y), warm=1, repeat=3)
+    seconds, peer_seconds = race({"ours": ours, "peer": partial(peer.fit, table, y)}, rounds=2).values()
     difference = np.abs(ours().posterior(table[:1000]) - peer.predict_proba(table[:1000])).max()
     assert difference < 1e-9, f"the answers differ by {difference}"
     rows, features = x.shape

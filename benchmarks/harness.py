@@ -4,13 +4,14 @@ import ctypes
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 from minrisk.display import Table
 from minrisk.kernels.threads import in_parallel, thread_count
@@ -27,6 +28,17 @@ def best_time(work: Callable[[], object], *, warm: int = 2, repeat: int = 5) -> 
         work()
         times.append(time.perf_counter() - start)
     return min(times[warm:])
+
+
+def race(contenders: Mapping[str, Callable[[], object]], *, rounds: int = 4) -> dict[str, float]:
+    """Each one's best time. They take turns, so that a busy spell on the machine hits all alike."""
+    best = {name: best_time(work, repeat=1) for name, work in contenders.items()}
+    for _ in range(rounds):
+        runner_up = sorted(best.values())[1]
+        for name, work in contenders.items():
+            if best[name] < 3 * runner_up:  # The others are too far behind to matter.
+                best[name] = min(best[name], best_time(work, warm=0, repeat=2 + int(0.5 / best[name])))
+    return best
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
@@ -62,9 +74,13 @@ def bandwidth() -> float:
 
 @cache
 def arithmetic_rate() -> float:
-    """Float64 operations a second in a large BLAS matrix product on all cores."""
-    a = np.random.default_rng(0).random((2000, 2000))
-    return 2 * len(a) ** 3 / best_time(lambda: a @ a)
+    """Float64 operations a second in BLAS products: the better of one on all cores, and one on each."""
+    large = np.random.default_rng(0).random((2000, 2000))
+    small, repeats = large[:768, :768].copy(), range(8 * thread_count())
+    together = 2 * len(large) ** 3 / best_time(lambda: large @ large)
+    with threadpool_limits(1):
+        seconds = best_time(lambda: in_parallel(lambda _: (small @ small)[0, 0], repeats))
+    return max(together, len(repeats) * 2 * len(small) ** 3 / seconds)
 
 
 def share_of_limit(seconds: float, *, operations: float, traffic: float) -> str:

@@ -33,7 +33,7 @@ _MOST_PANELS = 500
 
 # Lobatto's rule looks at a panel's very ends, where a kink would hide from Gauss's.
 _SIXTH = np.polynomial.Legendre.basis(6)
-_NODES = np.r_[-1, _SIXTH.deriv().roots(), 1]
+_NODES = np.r_[-1, _SIXTH.deriv().roots().real, 1]
 _WEIGHTS = 2 / (42 * _SIXTH(_NODES) ** 2)
 
 

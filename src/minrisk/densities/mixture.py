@@ -129,7 +129,7 @@ def draw_from_each(
     """Columns in which row i is drawn from `densities[which[i]]`."""
     categories = categories_of(densities)
     pieces: dict[Name, list[Any]] = {name: [] for name in densities[0].features}
-    for density, count in zip(densities, np.bincount(which, minlength=len(densities)), strict=True):
+    for density, count in zip(densities, np.bincount(which, minlength=len(densities)).tolist(), strict=True):
         for name, column in zip(density.features, density._draw(count, rng), strict=True):
             pieces[name].append(column.recode(categories[name])[0] if isinstance(column, Coded) else column)
     order = np.argsort(np.argsort(which, kind="stable"))

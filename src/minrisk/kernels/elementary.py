@@ -2,8 +2,10 @@
 
 import math
 
+from numpy.polynomial import Chebyshev, Polynomial
+
 from minrisk.kernels.jit import inlined
-from minrisk.kernels.simd import Vector, exponent_field, into_exponent, maximum, splat, where
+from minrisk.kernels.simd import Vector, exponent_field, into_exponent, splat, where
 
 ROUNDER = 1.5 * 2.0**52
 """Adding this to a small number rounds it to a whole one, which then stands in the lowest bits."""
@@ -11,8 +13,11 @@ ROUNDER = 1.5 * 2.0**52
 # ln 2 in two parts, of which the first has few enough bits to be multiplied by an exponent exactly.
 _LN2_HIGH = round(math.log(2) * 2**32) / 2**32
 _LN2_LOW = -4.2009150726810846e-11
-_EXP_EVEN = tuple(1 / math.factorial(n) for n in range(12, 1, -2))
-_EXP_ODD = tuple(1 / math.factorial(n) for n in range(13, 2, -2))
+# The Taylor series of (eʳ − 1 − r)/r², economised to the least degree that holds on ±½ ln 2.
+_TAYLOR = Polynomial([1 / math.factorial(n) for n in range(2, 18)])
+_ECONOMISED = _TAYLOR.convert(domain=(-0.347, 0.347), kind=Chebyshev).cutdeg(9).convert(kind=Polynomial)
+_LOWERED = 2.0**-54
+_EXP_EVEN, _EXP_ODD = (tuple((_LOWERED * _ECONOMISED.coef[::-1][i::2]).tolist()) for i in (1, 0))
 _ATANH = tuple(2 / n for n in range(21, 0, -2))
 
 
@@ -27,14 +32,15 @@ def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 @inlined
 def exp_negative(x: Vector) -> Vector:
     """eˣ = 2ᵏ eʳ with |r| ≤ ½ ln 2, for x ≤ 0. It is 0 for NaN."""
-    clipped = maximum(x, -746.0)
-    # The exponent is raised by 54 and lowered at the end, so that the result may be subnormal.
-    biased = clipped * (1 / math.log(2)) + (ROUNDER + 1023 + 54)
+    # The exponent is raised by 54 and the series lowered as much, so that the result may be subnormal.
+    biased = x * (1 / math.log(2)) + (ROUNDER + 1023 + 54)
     k = biased - (ROUNDER + 1023 + 54)
-    r = clipped - k * _LN2_HIGH - k * _LN2_LOW
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
     square = r * r
-    series = 1.0 + (r + square * (_polynomial(square, _EXP_EVEN) + r * _polynomial(square, _EXP_ODD)))
-    return series * where(x > -746.0, into_exponent(biased), 0.0) * 2.0**-54
+    series = _LOWERED + r * (
+        _LOWERED + r * (_polynomial(square, _EXP_EVEN) + r * _polynomial(square, _EXP_ODD))
+    )
+    return where(x > -746.0, series * into_exponent(biased), 0.0)
 
 
 @inlined

@@ -14,9 +14,9 @@ def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats) ->
     """products = matrix @ tile + biases for each tile, of which only the first columns are read."""
     keep_loops()
     height, width = matrix.shape
-    whole = height - height % PANEL
+    whole = (height + 1) // PANEL * PANEL  # A panel of three rows repeats its last.
     for i in range(0, whole, PANEL):
-        i1, i2, i3 = i + 1, i + 2, i + 3
+        i1, i2, i3 = i + 1, i + 2, min(i + 3, height - 1)
         for t in range(len(tiles)):
             z0, z1 = splat(item(biases, i)), splat(item(biases, i1))
             z2, z3 = splat(item(biases, i2)), splat(item(biases, i3))
@@ -30,15 +30,20 @@ def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats) ->
             store(products, (t, i1), z1)
             store(products, (t, i2), z2)
             store(products, (t, i3), z3)
-    for i in range(whole, height):  # The rows left over make up for it with two tiles at a time.
-        for t in range(0, len(tiles), 2):
-            other = min(t + 1, len(tiles) - 1)
-            z0 = z1 = splat(item(biases, i))
+    last = len(tiles) - 1
+    for i in range(whole, height):  # The rows left over make up for it with four tiles at a time.
+        for t in range(0, len(tiles), 4):
+            t1, t2, t3 = min(t + 1, last), min(t + 2, last), min(t + 3, last)
+            z0 = z1 = z2 = z3 = splat(item(biases, i))
             for j in range(width):
                 z0 += item(matrix, (i, j)) * load(tiles, (t, j))
-                z1 += item(matrix, (i, j)) * load(tiles, (other, j))
+                z1 += item(matrix, (i, j)) * load(tiles, (t1, j))
+                z2 += item(matrix, (i, j)) * load(tiles, (t2, j))
+                z3 += item(matrix, (i, j)) * load(tiles, (t3, j))
             store(products, (t, i), z0)
-            store(products, (other, i), z1)
+            store(products, (t1, i), z1)
+            store(products, (t2, i), z2)
+            store(products, (t3, i), z3)
 
 
 @inlined

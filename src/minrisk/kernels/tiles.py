@@ -28,6 +28,7 @@ from minrisk.kernels.simd import (
 
 _FLOAT64, _FLOAT32, _INT64, _INT32, _INT8, _UINT8, _CODES = range(7)
 _KINDS = {"f8": _FLOAT64, "f4": _FLOAT32, "i8": _INT64, "i4": _INT32, "i1": _INT8, "u1": _UINT8, "b1": _UINT8}
+_RUN = 4  # Tiles read together, few enough for wide rows to stay in the first-level cache.
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
 
 
@@ -41,12 +42,18 @@ def address(array: NDArray[Any]) -> int:
 
 
 def layout_of(columns: Sequence[NDArray[Any]], codes: Sequence[bool], origin: int = 0) -> Ints:
-    """Each `readable` column's address from `origin`, stride and type. Codes are int32, −1 for a hole."""
-    described = [
-        (address(column) - origin, column.strides[0], _CODES if coded else _KINDS[column.dtype.str[1:]])
-        for column, coded in zip(columns, codes, strict=True)
-    ]
-    return np.array(described, dtype=np.intp).reshape(-1, 3)
+    """For each `readable` column its address from `origin`, stride, type, and address to prefetch from.
+
+    Codes are int32, with −1 for a hole.
+    """
+    starts, described = [address(column) - origin for column in columns], []
+    lowest = min(starts, default=0)
+    for start, column, coded in zip(starts, columns, codes, strict=True):
+        stride, kind = column.strides[0], _CODES if coded else _KINDS[column.dtype.str[1:]]
+        # Where columns are interleaved, each fetches its share of the tile's bytes.
+        ahead = lowest + (start - lowest) * LANES if start - lowest < stride else start
+        described.append((start, stride, kind, ahead))
+    return np.array(described, dtype=np.intp).reshape(-1, 4)
 
 
 @inlined
@@ -73,21 +80,22 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
     """
     keep_loops()
     whole, check = count // LANES, splat(0.0)
-    for column in range(len(layout)):
-        stride, kind, zero = item(layout, (column, 1)), item(layout, (column, 2)), item(zeros, column)
-        start = origin + item(layout, (column, 0)) + row * stride
-        for t in range(whole):
-            values = _read(start, stride, kind) - zero
-            store(tiles, (t, column), values)
-            check += values
-            start += LANES * stride
-        values = splat(0.0)
+    for first in range(0, whole, _RUN):
+        for column in range(len(layout)):
+            stride, kind, zero = item(layout, (column, 1)), item(layout, (column, 2)), item(zeros, column)
+            start = origin + item(layout, (column, 0)) + (row + first * LANES) * stride
+            for t in range(first, min(first + _RUN, whole)):
+                values = _read(start, stride, kind) - zero
+                store(tiles, (t, column), values)
+                check += values
+                start += LANES * stride
+    for column in range(len(layout) if count % LANES else 0):
+        stride, kind, values = item(layout, (column, 1)), item(layout, (column, 2)), splat(0.0)
+        start = origin + item(layout, (column, 0)) + (row + whole * LANES) * stride
         for lane in range(count % LANES):  # Memory past the last row must not be touched.
-            values = where(
-                load(_LANE_NUMBERS, 0) < lane, values, _read(start + lane * stride, 0, kind) - zero
-            )
-            store(tiles, (whole, column), values)
-            check += values
+            values = where(load(_LANE_NUMBERS, 0) < lane, values, _read(start + lane * stride, 0, kind))
+        store(tiles, (whole, column), values - item(zeros, column))
+        check += values
     return not any_lane(check * 0.0 != 0.0)
 
 
@@ -95,5 +103,4 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
 def prefetch_tile(origin: int, layout: Ints, row: int) -> None:
     """Ask memory for the rows of a tile that will be read later."""
     for column in range(len(layout)):
-        # Columns of one array share cache lines, so each asks for those of a different row.
-        prefetch(origin + item(layout, (column, 0)) + (row + column % LANES) * item(layout, (column, 1)))
+        prefetch(origin + item(layout, (column, 3)) + row * item(layout, (column, 1)))

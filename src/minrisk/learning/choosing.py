@@ -64,7 +64,7 @@ def choose(block: Block, tables: Tables, folds: Folds, options: Options) -> Choi
     splits = list(folds.splits(min(ENOUGH_ROWS, tested * _OPERATIONS / one_fold)))
     contest, components = _Contest(block, tables, splits, options), first.components
     if options.components == "auto":
-        components = _choose_components(contest, np.bincount(folds.cases.labels.codes).max())
+        components = _choose_components(contest, int(np.bincount(folds.cases.labels.codes).max()))
     best = contest.winner(contest.trials(components, contest.recipes(components)))
     return replace(best.choice, brier=contest.score(best))
 

@@ -101,7 +101,7 @@ def _freedom(count: Floats, unbiased: bool) -> Floats:
     return np.where(count >= 1, count - unbiased, count)
 
 
-def _one_row(count: Floats) -> Floats:
+def _one_row(count: Floats | float) -> Floats:
     """The share that one row has among so many."""
     return np.asarray(1 / np.clip(count, 1, 1 / _LEAST_SHARE))
 

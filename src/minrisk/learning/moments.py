@@ -69,9 +69,9 @@ class Moments:
         return np.where(np.sqrt(variance) <= np.spacing(np.abs(self.mean)), 0.0, variance)
 
 
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
+def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
     """The quotient, for a numerator that is zero wherever the denominator is."""
-    return numerator / np.where(denominator > 0, denominator, 1.0)
+    return np.asarray(numerator / np.where(denominator > 0, denominator, 1.0))
 
 
 def placed(values: Floats, at: Ints, length: int) -> Floats:

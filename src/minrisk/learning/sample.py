@@ -68,7 +68,7 @@ def _below(limit: np.uint64, start: int, length: int, seed: int) -> Ints:
     counts = highs - lows
     within = np.arange(counts.sum()) + np.repeat(lows - (counts.cumsum() - counts), counts)
     rows = np.sort(np.repeat(firsts, counts) + order[within % _SPAN])
-    return rows[rows < length]
+    return np.asarray(rows[rows < length])
 
 
 def _quota(counts: Ints, size: int) -> int:

@@ -23,7 +23,7 @@ from minrisk.labels import Label, Name
 from minrisk.models.calibration import Calibration
 from minrisk.rows import Rows
 
-_TASK = 2**23  # Multiply-adds in one thread's turn: a millisecond or so.
+_TASK = 2**25  # Multiply-adds in one thread's turn: a millisecond or two.
 _NO_LOSS = frozen(program.empty(2))
 
 _Table = dict[Any, float]
@@ -65,7 +65,8 @@ class Compiled:
 
         if n <= 16 * LANES:
             return work(slice(0, n))
-        cost = self.block.panels.size + (len(columns[1]) + 20) * len(self.block.means)
+        triangles = 0 if len(self.block.slopes) else self.block.panels.size
+        cost = triangles + (len(columns[1]) + 20) * (len(self.block.means) + 20)
         return max(in_parallel(work, list(spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost))))))
 
     def _columns(self, rows: Rows, known: _Recode, *, trusting: bool) -> tuple[int, Ints, Floats, object]:

@@ -60,7 +60,7 @@ def forward(
     for made, left, right in schedule.steps():
         product, scope = factors[left].combined(factors[right], np.add), (*schedule.scopes[made], ROW)
         by_max = any(variable in maximised for variable in product.scope if variable not in scope)
-        factors[made], top = _levelled(product.reduced(scope, np.max if by_max else _log_sum))
+        factors[made], top = _levelled(product.reduced(scope, _greatest if by_max else _log_sum))
         log_scale += top
         if not keep:
             for used in {left, right} - {len(schedule.sources) - 1}:
@@ -108,6 +108,10 @@ def _levelled(factor: Factor) -> tuple[Factor, Floats]:
     top = factor.table.reshape(-1, factor.table.shape[-1]).max(axis=0)
     top[top == -np.inf] = 0.0
     return Factor(factor.scope, factor.table - top), top
+
+
+def _greatest(terms: Floats, axis: int) -> Any:
+    return terms.max(axis=axis)
 
 
 def _log_sum(terms: Floats, axis: int) -> Any:

@@ -99,11 +99,11 @@ def _simulated(classes: Sequence[Blend]) -> tuple[Floats, Ints]:
 
 def _panel(ax: Axes, classes: Sequence[Blend], places: Floats, truth: Ints, *, same_scale: bool) -> None:
     few, spans = sum(map(len, classes)) <= 4, np.ptp(places, axis=0)
-    same_scale = same_scale or spans.max() < 3 * spans.min()  # On two scales, the axes would look askew.
+    same_scale = same_scale or bool(spans.max() < 3 * spans.min())  # On two scales the axes look askew.
     marks.draw_rows(ax, places, truth)
     used = np.r_[marks.draw_classes(ax, classes, [1, 2] if few else [1], axes=few and same_scale), places]
-    centre, spans = (used.min(axis=0) + used.max(axis=0)) / 2, 1.1 * np.ptp(used, axis=0)
-    spans = np.full(2, spans.max()) if same_scale else spans
+    centre, extent = (used.min(axis=0) + used.max(axis=0)) / 2, 1.1 * np.ptp(used, axis=0)
+    spans = np.asarray(np.full(2, extent.max()) if same_scale else extent)
     ax.set(xlim=centre[0] + spans[0] * _HALVES, ylim=centre[1] + spans[1] * _HALVES)
     canvas.fix_aspect(ax, spans[0] / spans[1])
 

@@ -108,4 +108,4 @@ class LogRatio:
         # This form of the quadratic formula keeps the near root exact when the other is far away.
         half = -(b + np.copysign(np.sqrt(discriminant), b)) / 2
         y = [-c / b] if a == 0 else [half / a, c / half if half else 0.0]
-        return np.sort(self.origin[0] + self.basis[0, 0] * np.array(y))
+        return np.asarray(np.sort(self.origin[0] + self.basis[0, 0] * np.array(y)))
