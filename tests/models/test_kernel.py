@@ -148,6 +148,16 @@ def test_columns_are_read_in_any_type_and_order(dtype):
     assert model.posterior(x[5:6]) == pytest.approx(expected[5:6], rel=1e-12)
 
 
+@pytest.mark.parametrize("far", [50, 1e12])
+def test_a_far_class_costs_full_covariances_no_digits(far):
+    covariance = [[1, 0.5], [0.5, 1]]
+    model = mr.Model({k: mr.Gaussian([1e9 + k, 0], covariance=covariance) for k in (0, 2, far)})
+    rows = [[1e9 + 2, 0.25]] * 200 + [[1e9 + 2, np.nan]]
+    log_likelihood = model.log_likelihood(rows)[[0, -1]]
+    assert log_likelihood[:, 1] - log_likelihood[:, 0] == pytest.approx([7 / 3, 2], rel=1e-12)
+    assert model.posterior(rows)[[0, -1], 1] == pytest.approx(special.expit([7 / 3, 2]), rel=1e-12)
+
+
 def test_holes_among_nearly_collinear_features_lose_no_digits():
     covariance = [[1, 1 - 1e-12, 0], [1 - 1e-12, 1, 0], [0, 0, 1]]
     model = mr.Model({k: mr.Gaussian([2 * k, 2 * k, 0], covariance=covariance) for k in range(2)})

@@ -5,10 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.arrays import Floats, Ints
-from minrisk.kernels.gaussian import multiply, score_diagonal, score_diagonal_with_holes, score_full
+from minrisk.kernels.gaussian import (
+    multiply,
+    score_diagonal,
+    score_diagonal_with_holes,
+    score_full,
+    score_full_centred,
+)
 from minrisk.kernels.holes import Gaps, find_fills
 from minrisk.kernels.jit import inlined, kernel, stage
-from minrisk.kernels.program import PANEL, Block, Classes
+from minrisk.kernels.program import Block, Classes
 from minrisk.kernels.scoring import add_tables, are_flags, choose, combine, normalise
 from minrisk.kernels.simd import LANES, Vector, any_lane, keep_loops, load, splat, store, where
 from minrisk.kernels.tiles import prefetch_tile, read_tiles
@@ -57,7 +63,7 @@ class _Room(NamedTuple):
 
     tiles: Floats  # (tiles, columns)
     observed: Floats  # (tiles,): how many of its numbers each row has
-    centred: Floats  # (features, padded to whole panels)
+    centred: Floats  # (1, features)
     components: Floats  # (tiles, components): their scores
     scores: Floats  # (tiles, classes)
     risks: Floats  # (tiles, actions + 1)
@@ -85,8 +91,10 @@ def _score(block: Block, classes: Classes, tiles: Floats, finite: bool, room: _R
             complete = False
     if complete and len(block.slopes):
         multiply(block.slopes, block.intercepts, tiles, room.components)
+    elif complete and len(block.shifts) > 1:
+        score_full(block, tiles, room.components)
     elif full:
-        score_full(block, tiles, gaps, room.centred, room.components)
+        score_full_centred(block, tiles, gaps, room.centred, room.components)
     elif complete:
         score_diagonal(block, tiles, room.components)
     else:
@@ -122,11 +130,11 @@ def run(
     (normalised, loss, tie), (by_class, action_index, risk) = rule, results
     (components, features), columns, labels = block.means.shape, len(layout), len(classes.ends)
     count = max(1, min(_TILES, (stop - start + LANES - 1) // LANES))
-    padded, actions = features + -features % PANEL, len(loss)
+    actions = len(loss)
     room = _Room(
         _vectors(count * columns).reshape(count, columns, LANES),
         _vectors(count).reshape(count, LANES),
-        _vectors(padded).reshape(padded, LANES),
+        _vectors(features).reshape(1, features, LANES),
         _vectors(count * components).reshape(count, components, LANES),
         _vectors(count * labels).reshape(count, labels, LANES),
         _vectors(count * actions).reshape(count, actions, LANES),

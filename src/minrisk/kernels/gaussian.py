@@ -83,53 +83,62 @@ def score_diagonal_with_holes(block: Block, tiles: Floats, scores: Floats) -> No
 
 
 @inlined
-def squared_length(panels: Floats, k: int, centred: Floats, spare: int) -> Vector:
-    """|L⁻¹v|² for component k, where v stands in `centred` after `spare` vectors of padding."""
+def _squared_length(block: Block, k: int, shift: int, vectors: Floats, t: int) -> Vector:
+    """|L⁻¹v + s|² for component k's L, the v at `vectors[t]`, and row `shift` of the block's shifts."""
+    panels, shifts, features = block.panels, block.shifts, block.means.shape[1]
+    spare = shifts.shape[1] - features
     total, at = splat(0.0), k * panels.shape[1]
-    for i in range(0, len(centred), PANEL):
-        z0 = z1 = z2 = z3 = splat(0.0)
-        for j in range(spare, i):
-            v = load(centred, j)
+    for i in range(-spare, features, PANEL):
+        z0, z1 = splat(item(shifts, (shift, spare + i))), splat(item(shifts, (shift, spare + i + 1)))
+        z2, z3 = splat(item(shifts, (shift, spare + i + 2))), splat(item(shifts, (shift, spare + i + 3)))
+        for j in range(i):
+            v = load(vectors, (t, j))
             z0 += item(panels, (0, at)) * v
             z1 += item(panels, (0, at + 1)) * v
             z2 += item(panels, (0, at + 2)) * v
             z3 += item(panels, (0, at + 3)) * v
             at += PANEL
-        # The panel ends in a triangle, whose zeros are skipped.
-        v = load(centred, i)
+        # The panel ends in a triangle, whose zeros are skipped. Padding has no weight: any v will do.
+        v = load(vectors, (t, max(i, 0)))
         z0 += item(panels, (0, at)) * v
         z1 += item(panels, (0, at + 1)) * v
         z2 += item(panels, (0, at + 2)) * v
         z3 += item(panels, (0, at + 3)) * v
-        v = load(centred, i + 1)
+        v = load(vectors, (t, max(i + 1, 0)))
         z1 += item(panels, (0, at + 5)) * v
         z2 += item(panels, (0, at + 6)) * v
         z3 += item(panels, (0, at + 7)) * v
-        v = load(centred, i + 2)
+        v = load(vectors, (t, max(i + 2, 0)))
         z2 += item(panels, (0, at + 10)) * v
         z3 += item(panels, (0, at + 11)) * v
-        z3 += item(panels, (0, at + 15)) * load(centred, i + 3)
+        z3 += item(panels, (0, at + 15)) * load(vectors, (t, i + 3))
         at += PANEL * PANEL
         total = total + z0 * z0 + z1 * z1 + z2 * z2 + z3 * z3
     return total
 
 
 @stage
-def score_full(block: Block, tiles: Floats, gaps: Gaps, centred: Floats, scores: Floats) -> None:
-    """Several tiles at once, so that each component's matrix is fetched once for all of them."""
+def score_full(block: Block, tiles: Floats, scores: Floats) -> None:
+    """Complete rows, as they stand. Each component's matrix is fetched once for all the tiles."""
+    keep_loops()
+    for k in range(len(block.means)):
+        for t in range(len(tiles)):
+            store(scores, (t, k), item(block.constants, k) - 0.5 * _squared_length(block, k, k + 1, tiles, t))
+
+
+@stage
+def score_full_centred(block: Block, tiles: Floats, gaps: Gaps, centred: Floats, scores: Floats) -> None:
+    """Rows less each component's own mean, which serves for holes and for components far apart."""
     keep_loops()
     components, features = block.means.shape
-    spare = len(centred) - features
-    for j in range(spare):
-        store(centred, j, splat(0.0))
     for k in range(components):
         for t in range(len(tiles)):
             for j in range(features):
-                store(centred, spare + j, load(tiles, (t, j)) - item(block.means, (k, j)))
+                store(centred, (0, j), load(tiles, (t, j)) - item(block.means, (k, j)))
             constant = splat(item(block.constants, k))
             if item(gaps.counts, t):
                 for cell in range(item(gaps.counts, t)):
                     j, lane = item(gaps.cells, (t, cell, 0)), item(gaps.cells, (t, cell, 1))
-                    centred[np.uintp(spare + j), np.uintp(lane)] = item(gaps.fills, (t, cell, k))
+                    centred[0, np.uintp(j), np.uintp(lane)] = item(gaps.fills, (t, cell, k))
                 constant += load(gaps.terms, (t, k))
-            store(scores, (t, k), constant - 0.5 * squared_length(block.panels, k, centred, spare))
+            store(scores, (t, k), constant - 0.5 * _squared_length(block, k, 0, centred, 0))

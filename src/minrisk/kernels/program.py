@@ -16,7 +16,14 @@ PANEL = 4
 """How many rows of a matrix are multiplied at once."""
 
 _MOST_INFLATION = 1e6  # Of a variance by collinearity, past which correcting for holes loses digits.
-_MOST_SEPARATION = 1e5  # Squared Mahalanobis distance, past which the linear form loses digits.
+_MOST_SEPARATION = 1e5  # Squared Mahalanobis distance from one common centre, past which it costs digits.
+
+
+def _absent(axes: int) -> Floats:
+    return np.zeros((0,) * axes)
+
+
+_NO_SLOPES = frozen(_absent(2))  # Read-only like a loss, so that one compiled product serves both.
 
 
 class Block(NamedTuple):
@@ -25,13 +32,17 @@ class Block(NamedTuple):
     centre: Floats  # (features,): taken off the rows as they are read
     means: Floats  # (components, features), less the centre
     constants: Floats  # (components,): ln weight − ½ ln |2πΣ|
-    scales: Floats  # Diagonal, (components, features): 1 / sd
-    panels: Floats  # Full, (components, entries): L⁻¹, in the order in which it is read
     hole_terms: Floats  # (groups, features, LANES): what a lone hole adds to the constant
-    lane_means: Floats  # Full, (groups, features, LANES)
-    precisions: Floats  # Full, (groups, features, features, LANES): Σ⁻¹
-    slopes: Floats  # Shared, (components, features): Σ⁻¹μ
-    intercepts: Floats  # Shared, (components,)
+    # Diagonal covariances:
+    scales: Floats = _absent(2)  # (components, features): 1 / sd
+    # Full covariances:
+    panels: Floats = _absent(2)  # (components, entries): L⁻¹, in the order in which it is read
+    shifts: Floats = _absent(2)  # A row of 0; then, if all are near the centre, each component's −L⁻¹μ
+    lane_means: Floats = _absent(3)  # (groups, features, LANES)
+    precisions: Floats = _absent(4)  # (groups, features, features, LANES): Σ⁻¹
+    # One shared covariance, of either kind:
+    slopes: Floats = _NO_SLOPES  # (components, features): Σ⁻¹μ
+    intercepts: Floats = _absent(1)  # (components,)
 
 
 class Classes(NamedTuple):
@@ -48,13 +59,6 @@ class Classes(NamedTuple):
     flag_intercepts: Floats  # (classes,)
 
 
-def empty(axes: int) -> Floats:
-    return np.zeros((0,) * axes)
-
-
-_NOT_LINEAR = (frozen(empty(2)), empty(1))
-
-
 def in_lanes(array: Floats) -> Floats:
     """(items, ...) as (groups, ..., LANES). The last item fills the spare lanes."""
     padded = np.concatenate([array, np.repeat(array[-1:], -len(array) % LANES, axis=0)])
@@ -65,64 +69,54 @@ def in_lanes(array: Floats) -> Floats:
 def diagonal_block(means: Floats, variances: Floats, constants: Floats) -> Block:
     """Components with variances (components, features)."""
     hole_terms = in_lanes(0.5 * np.log(2 * math.pi * variances))
-    return Block(
-        np.zeros(means.shape[1]),
-        means,
-        constants,
-        variances**-0.5,
-        empty(2),
-        hole_terms,
-        empty(3),
-        empty(4),
-        *_NOT_LINEAR,
-    )
+    return Block(np.zeros(means.shape[1]), means, constants, hole_terms, scales=variances**-0.5)
 
 
 def full_block(means: Floats, variances: Floats, whiteners: Floats, constants: Floats) -> Block:
     """Components with lower triangular whiteners L⁻¹ (components, features, features)."""
-    spare = -means.shape[1] % PANEL  # Padding goes first, where the triangle is narrow.
+    components, features = means.shape
+    spare = -features % PANEL  # Padding goes first, where the triangle is narrow.
     padded = np.pad(whiteners, ((0, 0), (spare, 0), (spare, 0)))
     strips = [
-        padded[:, i : i + PANEL, spare if i else 0 : i + PANEL] for i in range(0, padded.shape[1], PANEL)
+        padded[:, i : i + PANEL, spare if i else 0 : i + PANEL] for i in range(0, spare + features, PANEL)
     ]
-    panels = np.concatenate([strip.mT.reshape(len(means), -1) for strip in strips], axis=1)
+    panels = np.concatenate([strip.mT.reshape(components, -1) for strip in strips], axis=1)
+    centre, whitened = _common_centre(means, whiteners) or (np.zeros(features), np.zeros((0, features)))
     precisions = whiteners.mT @ whiteners
     diagonals = precisions.diagonal(axis1=1, axis2=2)
-    hole_terms = in_lanes(0.5 * np.log(2 * math.pi / diagonals))
-    lane_precisions = in_lanes(precisions) if (diagonals * variances).max() < _MOST_INFLATION else empty(4)
     return Block(
-        np.zeros(means.shape[1]),
-        means,
+        centre,
+        means - centre,
         constants,
-        empty(2),
-        np.ascontiguousarray(panels),
-        hole_terms,
-        in_lanes(means),
-        lane_precisions,
-        *_NOT_LINEAR,
+        hole_terms=in_lanes(0.5 * np.log(2 * math.pi / diagonals)),
+        panels=np.ascontiguousarray(panels),
+        shifts=np.pad(-whitened, ((1, 0), (spare, 0))),
+        lane_means=in_lanes(means - centre),
+        precisions=in_lanes(precisions) if (diagonals * variances).max() < _MOST_INFLATION else _absent(4),
     )
 
 
-def with_linear_form(block: Block, whitener: Floats) -> Block:
+def with_linear_form(block: Block, means: Floats, whitener: Floats) -> Block:
     """For components with one covariance: the scores less the quadratic term, which they all share."""
-    centre = block.means.mean(axis=0)
-    whitened = (block.means - centre) @ whitener.T
-    separations = (whitened**2).sum(axis=1)
-    if separations.max() > _MOST_SEPARATION:
+    if (found := _common_centre(means, whitener)) is None:
         return block
-    means = block.means - centre
+    centre, whitened = found
+    intercepts = block.constants - (whitened**2).sum(axis=1) / 2
     return block._replace(
-        centre=centre,
-        means=means,
-        lane_means=in_lanes(means),
-        slopes=frozen(whitened @ whitener),
-        intercepts=block.constants - separations / 2,
+        centre=centre, means=means - centre, slopes=frozen(whitened @ whitener), intercepts=intercepts
     )
+
+
+def _common_centre(means: Floats, whiteners: Floats) -> tuple[Floats, Floats] | None:
+    """The mean of the means, and each one's whitened step from it; None if one is too far off."""
+    centre = means.mean(axis=0)
+    whitened = (whiteners @ (means - centre)[:, :, None])[:, :, 0]
+    return (centre, whitened) if np.linalg.norm(whitened, axis=1).max() ** 2 < _MOST_SEPARATION else None
 
 
 def flag_form(tables: list[Floats], constants: Floats) -> tuple[Floats, Floats]:
     """Slopes and intercepts for tables (classes, entries) that each have two finite entries; else none."""
     if not tables or any(table.shape[1] != 2 or np.isinf(table).any() for table in tables):
-        return _NOT_LINEAR
+        return _NO_SLOPES, _absent(1)
     no, yes = np.moveaxis(np.array(tables), (2, 1), (0, 1))
     return frozen(np.array(yes - no, order="C")), constants + no.sum(axis=1)

@@ -24,7 +24,7 @@ from minrisk.models.calibration import Calibration
 from minrisk.rows import Rows
 
 _TASK = 2**25  # Multiply-adds in one thread's turn: a millisecond or two.
-_NO_LOSS = frozen(program.empty(2))
+_NO_LOSS = frozen(np.zeros((0, 0)))
 
 _Table = dict[Any, float]
 _Components = list[tuple[float, Gaussian]]
@@ -188,7 +188,7 @@ def _block(components: _Components, classes: int, *, relative: bool) -> program.
         spreads = np.array([g._whitener for g in gaussians])
         block = program.full_block(means, variances, spreads, constants)
     shared = (spreads == spreads[0]).all()
-    return program.with_linear_form(block, gaussians[0]._whitener) if relative and shared else block
+    return program.with_linear_form(block, means, gaussians[0]._whitener) if relative and shared else block
 
 
 def _in_order(labels: tuple[Label, ...]) -> tuple[Label, ...]:
