@@ -17,7 +17,8 @@ _LN2_LOW = -4.2009150726810846e-11
 _TAYLOR = Polynomial([1 / math.factorial(n) for n in range(2, 18)])
 _ECONOMISED = _TAYLOR.convert(domain=(-0.347, 0.347), kind=Chebyshev).cutdeg(9).convert(kind=Polynomial)
 _LOWERED = 2.0**-54
-_EXP_EVEN, _EXP_ODD = (tuple((_LOWERED * _ECONOMISED.coef[::-1][i::2]).tolist()) for i in (1, 0))
+_EXP = tuple(_LOWERED * float(coefficient) for coefficient in _ECONOMISED.coef[::-1])
+_EXP_ODD, _EXP_EVEN = _EXP[::2], _EXP[1::2]
 _ATANH = tuple(2 / n for n in range(21, 0, -2))
 
 

@@ -53,7 +53,7 @@ def _check_many_classes(classes: tuple[Label, ...], rows: int) -> None:
 def check_weights(statistics: Statistics, options: Options) -> None:
     """Weights that were scaled to sum to 1 leave a few options working on what looks like a single row."""
     total = statistics.weights.sum()
-    counting = {"smoothing": bool(statistics.tallies) and options.smoothing >= total / 100}
+    counting = {"smoothing": bool(statistics.tallies and options.smoothing >= total / 100)}
     counting |= {"unbiased": options.unbiased, "calibrate": options.calibrate}
     if total < min(statistics.rows / 10, 100) and (affected := [name for name in counting if counting[name]]):
         warn(
