@@ -267,7 +267,7 @@ def test_mistakes_are_refused_at_the_call(new, call, message):
 def test_without_dask_the_import_names_the_extra():
     code = "import sys; sys.modules['dask'] = None; import minrisk.distributed"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'minrisk[dask]'" in done.stderr.splitlines()[-1]
+    assert "pip install 'dask[complete]'" in done.stderr.splitlines()[-1]
 
 
 def test_every_row_comes_once_when_a_worker_is_killed_midway(client, new, tmp_path):

@@ -1,5 +1,6 @@
 """The package as people install and import it."""
 
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -49,3 +50,12 @@ def test_a_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path, examples
     assert decided.splitlines()[1].startswith("001,8.48,63.9,north,pack as sea bass,")
     run(command, "report", "fish.json", "-o", "fish.html")
     assert "<svg" in (tmp_path / "fish.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_demo_fits_and_decides(tmp_path, examples):
+    shutil.copytree(examples, tmp_path / "examples")
+    # This environment stands in for the one that make would build.
+    command = ["make", "-f", ROOT / "Makefile", "demo", f"VENV={sys.prefix}", "-o", f"{sys.prefix}/.product"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert "007,5.53,62.9,south,reject,0.3," in printed

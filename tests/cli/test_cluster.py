@@ -247,5 +247,6 @@ def test_without_dask_the_message_names_the_extra(run_cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "minrisk.distributed")
     done = run_cli("fit", "past.csv", "--target", "species", "--scheduler", "local", status=2)
     assert (
-        done.err == "Working on a cluster needs Dask. Install the `dask` extra: pip install 'minrisk[dask]'\n"
+        done.err
+        == "Working on a cluster needs Dask. Install the `dask` extra, or: pip install 'dask[complete]'\n"
     )

@@ -9,11 +9,17 @@ import pytest
 
 import minrisk as mr
 from minrisk.learning import sample, sources, statistics
-from minrisk.learning.chunks import Chunk
-from minrisk.learning.fitting import fit_source, statistics_of
+from minrisk.learning.chunks import Chunk, batches
+from minrisk.learning.fitting import fit_source
 from minrisk.learning.learner import model_of
 from minrisk.learning.options import Options
+from minrisk.learning.sources import Local
+from minrisk.learning.statistics import summarise
 from tests.learning.data import STRUCTURES, assert_alike, blobs, mixed, uses
+
+
+def statistics_of(rows, target, weights, options, start=0):
+    return Local(batches(rows, target, weights, options, start)).reduce(lambda c: summarise(c, options)[0])
 
 
 def chunks(rows, size, seed=None):

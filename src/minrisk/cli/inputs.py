@@ -172,17 +172,6 @@ def training(
     return Training(parts, target, options)
 
 
-def training_frame(
-    data: Data, target: str, fitting: Fitting, reading: Reading, *, extra: Sequence[str] = ()
-) -> tuple["pl.DataFrame", str, dict[str, Any]]:
-    """Labelled rows in memory, the target's name, and the options for `fit`."""
-    from minrisk.formats.tables.reading import gathered
-
-    with opened(data, reading, [target, *names(fitting.features)]) as tables:
-        plan = training(tables, target, fitting, reading, extra)
-        return gathered(plan.parts), plan.target, plan.options
-
-
 def model_parts(
     model: Any,
     tables: Sequence["TableFile"],

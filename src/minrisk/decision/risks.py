@@ -50,4 +50,4 @@ def least(risks: Floats, gains: Floats | float = 0.0) -> Ints:
     """
     lowest = risks.min(axis=1)
     tied = risks <= (lowest + TIE * (np.abs(lowest) + gains))[:, None]
-    return np.where(np.isnan(lowest), risks.shape[1], tied.argmax(axis=1))
+    return np.asarray(np.where(np.isnan(lowest), risks.shape[1], tied.argmax(axis=1)))

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
     raise ModuleNotFoundError(
-        "Working on a cluster needs Dask. Install the `dask` extra: pip install 'minrisk[dask]'", name="dask"
+        "Working on a cluster needs Dask. Install the `dask` extra, or: pip install 'dask[complete]'",
+        name="dask",
     )
 
 from minrisk.distributed.deciding import decide, estimate_priors

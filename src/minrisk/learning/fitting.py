@@ -10,7 +10,7 @@ from minrisk.learning.chunks import Chunk, batches
 from minrisk.learning.learner import model_of
 from minrisk.learning.options import Options
 from minrisk.learning.sources import Local, Source
-from minrisk.learning.statistics import Statistics, summarise
+from minrisk.learning.statistics import summarise
 from minrisk.models.model import Model
 from minrisk.probabilities import Priors
 
@@ -98,8 +98,3 @@ def fit_source(source: Source[Chunk], options: Options, *, novelty: bool = True)
     """Fit to chunks wherever they are. Only merged statistics and a bounded sample come back from them."""
     statistics, kept = source.sift(partial(summarise, options=options))
     return model_of(statistics, options, kept, novelty=novelty)
-
-
-def statistics_of(rows: Any, target: Any, weights: Any, options: Options, start: int = 0) -> Statistics:
-    """The statistics of rows that follow `start` others. Add them up, and `model_of` makes the model."""
-    return Local(batches(rows, target, weights, options, start)).reduce(lambda c: summarise(c, options)[0])
