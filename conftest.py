@@ -1,6 +1,7 @@
 """Settings for all tests, and the running of the examples in docstrings, the README and the manual."""
 
 import doctest
+import importlib
 import os
 import shutil
 import subprocess
@@ -15,6 +16,9 @@ from sybil import Sybil
 from sybil.parsers import markdown, rest
 
 import minrisk as mr
+from minrisk.models.engine import DECIDING
+from minrisk.networks.routes import TABLES
+from minrisk.networks.schedule import SINGLE_CASES
 
 ROOT = Path(__file__).parent
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -29,6 +33,14 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _same_start():
+    """Whether a call is compiled depends on the work before it, so every test starts from none."""
+    importlib.import_module("numba")
+    for meter in (DECIDING, SINGLE_CASES, TABLES):
+        meter.spent = 0.0
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ import numpy as np
 
 
 @dataclass
-class Tally:
+class Meter:
     """The time that one kind of work would have taken so far in this process without compiled code.
 
     It adds up estimates, not readings of a clock, so a program takes the same path on every run.

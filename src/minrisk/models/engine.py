@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from minrisk.arrays import Floats, Ints
 from minrisk.densities.independent import Independent
-from minrisk.kernels.earning import Tally
+from minrisk.kernels.earning import Meter
 from minrisk.models.calibration import Calibration
 from minrisk.rows import Rows
 
 if TYPE_CHECKING:
     from minrisk.models.compiled import Compiled
 
-DECIDING = Tally(patience=0.5)
+DECIDING = Meter(patience=0.5)
 
 
 class Engine:

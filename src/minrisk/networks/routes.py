@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from minrisk.arrays import spans
-from minrisk.kernels.earning import Tally
+from minrisk.kernels.earning import Meter
 from minrisk.kernels.threads import in_parallel, thread_count
 from minrisk.networks.cases import Cases
 from minrisk.networks.elimination import Answer, answer_in_numpy
@@ -24,7 +24,7 @@ from minrisk.networks.structure import Structure
 Route: TypeAlias = Callable[[Structure, Cases], Answer]
 """It serves any cases with the same columns. One made for learning also serves any later values."""
 
-TABLES = Tally(patience=0.25)
+TABLES = Meter(patience=0.25)
 
 _CIRCUITS_KEPT = 4
 _NUMPY_BYTES = 2**24  # For one chunk of rows.

@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.arrays import Floats, Ints
-from minrisk.kernels.earning import Tally
+from minrisk.kernels.earning import Meter
 from minrisk.kernels.ordering import KEPT, MAXIMISED, greedy_order
 from minrisk.kernels.pairing import pair_up
 from minrisk.kernels.pruning import prune
 from minrisk.networks.structure import Findings, Structure
 
-SINGLE_CASES = Tally(patience=0.5)
+SINGLE_CASES = Meter(patience=0.5)
 
 HOPELESS = 1e14  # Entries, over all tables, at which planning stops: no machine could go on.
 _BEYOND_LUCK = 1e11  # Entries that no restart will bring within reach.
