@@ -21,7 +21,6 @@ from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import FrozenMap, Label, Matcher, Name
 from minrisk.models.base import BaseModel
-from minrisk.models.model import Model
 from minrisk.models.rules import BayesRule, MixedRule
 from minrisk.rows import Rows
 
@@ -187,9 +186,7 @@ def _bayes_rule(model: BaseModel, loss: Loss) -> BayesRule:
     """How a model decides by this loss, of whose classes it may know only some."""
     matcher = Matcher(loss.classes)
     matrix = loss.matrix()[:, [matcher.index(label, "model's classes") for label in model.classes]]
-    if isinstance(model, Model) and model.calibration is not None:
-        return BayesRule(matrix, model._log_priors + model.calibration.offsets, model.calibration.slope)
-    return BayesRule(matrix, model._log_priors)
+    return BayesRule.of(model, matrix)
 
 
 def _ignored(model: BaseModel, features: Iterable[Name]) -> list[Name]:

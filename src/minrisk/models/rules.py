@@ -13,6 +13,7 @@ from minrisk.decision.risks import conditional_risk, least
 from minrisk.display import Displayed, Table, plus_or_minus
 from minrisk.labels import Label
 from minrisk.models.base import BaseModel, normalised
+from minrisk.models.model import Model
 from minrisk.probabilities import generator
 
 # Log-likelihood ratios this close are one value, so that rounding cannot split rows that truly tie.
@@ -33,6 +34,13 @@ class BayesRule:
     matrix: Floats
     log_priors: Floats
     slope: float = 1.0
+
+    @classmethod
+    def of(cls, model: BaseModel, matrix: Floats) -> "BayesRule":
+        """The rule that the model follows when all its features are observed, calibration included."""
+        if isinstance(model, Model) and (calibration := model.calibration):
+            return cls(matrix, model._log_priors + calibration.offsets, calibration.slope)
+        return cls(matrix, model._log_priors)
 
     @classmethod
     def cutting(cls, protected: int, log_threshold: float) -> "BayesRule":

@@ -15,13 +15,14 @@ from minrisk.decision.loss import Loss, aligned
 from minrisk.errors import InputError, listing
 from minrisk.labels import Label, Matcher, Name
 from minrisk.models.model import Model
+from minrisk.models.rules import BayesRule
 from minrisk.plot import canvas, marks
 from minrisk.plot.canvas import Entry
 from minrisk.plot.lettering import SIZE, SMALL, height_of, number, width_of, wrapped
 from minrisk.plot.outlines import Survey
 from minrisk.plot.palette import COLOURS, INK, MUTED, action_colours, region_colours, shade
 from minrisk.plot.plane import Plane, true_classes
-from minrisk.plot.spread import bayes_rule, blends, extent, moments
+from minrisk.plot.spread import blends, extent, moments
 from minrisk.probabilities import finite_array
 from minrisk.rows import as_rows
 
@@ -186,7 +187,7 @@ def _around(limits: Floats, places: Floats, reach: float = 0.5) -> Floats:
 
 
 def _fill(ax: Axes, plane: Plane, loss: Loss, limits: Floats) -> Survey:
-    rule = bayes_rule(plane.model, loss.matrix())
+    rule = BayesRule.of(plane.model, loss.matrix())
     survey = Survey.of(lambda places: rule.choose_from(plane.log_likelihood(places)), limits)
     width = 1.0 if len(loss.actions) <= len(COLOURS) else 0.6
     for action, colour in enumerate(region_colours(rule.matrix)):

@@ -17,7 +17,6 @@ from minrisk.models.rules import BayesRule
 from minrisk.networks.model import NetworkModel
 from minrisk.plot.canvas import checked_limits
 from minrisk.plot.spread import (
-    bayes_rule,
     blends,
     column_of,
     continuous,
@@ -52,7 +51,7 @@ class Line:
         name, costs = _chosen(model, feature), aligned(loss, model.classes)
         seen = model.marginal(name) if isinstance(model, Model) else model
         rule, ends = (
-            bayes_rule(seen, costs.matrix()),
+            BayesRule.of(seen, costs.matrix()),
             None if limits is None else checked_limits(limits, (2,)),
         )
         if isinstance(seen, Model) and (densities := line(seen)):

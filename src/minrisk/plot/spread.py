@@ -21,7 +21,6 @@ from minrisk.errors import InputError
 from minrisk.labels import Name
 from minrisk.models.base import BaseModel
 from minrisk.models.model import Model
-from minrisk.models.rules import BayesRule
 from minrisk.plot.lettering import feature_text
 
 Blend: TypeAlias = list[tuple[float, Normal]]
@@ -45,13 +44,6 @@ def continuous(model: BaseModel) -> tuple[Name, ...]:
         if isinstance(leaf, Bernoulli) or (isinstance(leaf, SciPy) and leaf.discrete):
             discrete.update(names)
     return tuple(name for name in modelled(model) if name not in discrete)
-
-
-def bayes_rule(model: BaseModel, matrix: Floats) -> BayesRule:
-    """The rule that the model follows when all its features are observed, calibration included."""
-    if isinstance(model, Model) and (calibration := model.calibration):
-        return BayesRule(matrix, model._log_priors + calibration.offsets, calibration.slope)
-    return BayesRule(matrix, model._log_priors)
 
 
 def unseen(model: BaseModel, shown: Sequence[Name]) -> str:
