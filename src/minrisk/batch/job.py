@@ -53,7 +53,7 @@ class Job:
 
     def run(self, part: Part, number: int, allotment: Allotment | None) -> tuple[pl.DataFrame, Totals]:
         """The part's own columns with the added ones. By its `number`, a randomised rule draws afresh."""
-        cells, rows = part.read()
+        cells, rows = part.read(as_written=True)
         with cells.located():
             decisions = self._decide(rows, number)
             if allotment is not None:

@@ -23,7 +23,7 @@ from minrisk.distributed.partitions import Partition
 from minrisk.distributed.remote import Lazy, Remote, sealed, summed
 from minrisk.errors import InputError
 from minrisk.formats.atomic import replacing
-from minrisk.formats.tables.cells import Cells, Piece, TableFile
+from minrisk.formats.tables.cells import EVERY_CELL, Cells, Piece, TableFile, Wanted
 from minrisk.formats.tables.conversion import Part
 from minrisk.formats.tables.planning import Conventions, tally_piece
 from minrisk.formats.tables.tally import FEW, MOST_SPELLINGS, ColumnTally, merged
@@ -97,9 +97,9 @@ class _Shared:
 
     piece: Piece
 
-    def read(self) -> Cells:
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
         try:
-            return self.piece.read()
+            return self.piece.read(wanted)
         except FileNotFoundError as error:
             raise InputError(
                 f"A worker cannot see {error.filename}. Keep the data where every worker finds it under the "

@@ -176,3 +176,9 @@ def test_a_models_categories_that_are_numbers_are_found_under_a_decimal_comma(sa
     model = mr.fit(past, "kind", categorical=["band", "grade"])
     rows = mr.read_table(saved("band;grade\n0,5;1,0\n1,5;2,0\n"), model=model)
     assert (model.posterior(rows) == model.posterior({"band": [0.5, 1.5], "grade": [1, 2]})).all()
+
+
+@pytest.mark.parametrize("cells", [["true", "NA", "false"], ["2024-01-01", "NA", "2024-01-02"]])
+def test_a_marker_that_is_a_label_keeps_flags_and_dates_as_text(read, cells):
+    content = "n,c\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate([*cells, ""]))
+    assert read(content, missing="")["c"] == [*cells, None]

@@ -1,6 +1,6 @@
 """What every format is reduced to: files, cut into pieces that can be read alone, which hold cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -12,10 +12,22 @@ from minrisk.arrays import Ints
 from minrisk.errors import InputError, RowError, TooLargeError
 
 MAX_COLUMNS = 20_000
+_GLANCE = 500  # Cells.
 # A piece is a run of whole rows of about this size. Memory grows with it, and not with the file.
 PIECE_BYTES = 8 << 20
 PADDING = " \t\r\n\x00\x1a\xa0\u2009\u200b\u202f\u3000\ufeff"
 FORMULA = r"[\t\r]|[ \n]*[-+=@]"  # How one begins.
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the reader of a piece can do without. A piece is free to give every cell all the same."""
+
+    numbers: Mapping[str, type[pl.DataType]] = field(default_factory=dict)  # They need not come as text.
+    only: Collection[str] | None = None  # Other columns may be left out.
+
+
+EVERY_CELL = Wanted()
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class Cells:
     unit: str = "line"
     notes: tuple[str, ...] = ()  # What was skipped, for the user.
 
-    def read(self) -> "Cells":
+    def read(self, wanted: Wanted = EVERY_CELL) -> "Cells":
         """Cells in memory are a piece too."""
         return self
 
@@ -63,7 +75,7 @@ class Cells:
 class Piece(Protocol):
     """Part of a file. It can be pickled, and read by any process that sees the file."""
 
-    def read(self) -> Cells: ...
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells: ...
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,11 @@ def check_width(columns: int, source: str) -> None:
 def unescaped(text: pl.Series) -> pl.Series:
     """Text without the apostrophe that keeps a spreadsheet from running it as a formula."""
     return text.str.replace(f"^'({FORMULA})", "${1}") if text.str.starts_with("'").any() else text
+
+
+def repeats_much(column: pl.Series) -> bool:
+    """Whether, by its first cells, a long column is quicker to treat by its distinct values."""
+    return len(column) > 2 * _GLANCE and 4 * column.head(_GLANCE).n_unique() < _GLANCE
 
 
 def whole(value: object) -> object:

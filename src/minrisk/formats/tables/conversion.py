@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from minrisk.errors import InputError, warn, withheld
-from minrisk.formats.tables.cells import PADDING, Cells, Piece, unescaped
+from minrisk.formats.tables.cells import EVERY_CELL, PADDING, Cells, Piece, Wanted, repeats_much, unescaped
 from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers, plain_numbers
 
 Kind: TypeAlias = Literal["number", "whole", "boolean", "date", "text", "states", "own", "unread"]
@@ -43,7 +43,15 @@ class Conversion:
             return self._numbers(cells, column, cast).alias(self.name)
         if self.kind == "own" or (self.kind == "states" and column.dtype != pl.String and not self.stated):
             return column.alias(self.name)
-        text = unescaped(cells.text(self.column))
+        written = cells.text(self.column)
+        if not repeats_much(written):
+            return self._labels(written).alias(self.name)
+        labels = self._labels(distinct := written.unique())
+        unchanged = labels.dtype == pl.String and labels.equals(distinct)
+        return (written if unchanged else written.replace_strict(distinct, labels)).alias(self.name)
+
+    def _labels(self, written: pl.Series) -> pl.Series:
+        text = unescaped(written)
         tidy = text.str.strip_chars(PADDING)
         absent = tidy.is_in([*self.guessed, *self.stated])
         text = (text.str.strip_chars("\x00") if self.kind == "states" else tidy.str.normalize("NFC")).set(
@@ -55,7 +63,7 @@ class Conversion:
             text = text.str.to_date("%Y-%m-%d")
         elif self.spellings:
             text = text.replace(self.spellings)
-        return text.alias(self.name)
+        return text
 
     def _numbers(self, cells: Cells, column: pl.Series, cast: pl.Series | None) -> pl.Series:
         if column.dtype == pl.Duration:
@@ -124,9 +132,9 @@ class Part:
     piece: Piece
     conversions: tuple[Conversion, ...]
 
-    def read(self) -> tuple[Cells, pl.DataFrame]:
-        """The cells as they stand, and the typed columns."""
-        cells = self.piece.read()
+    def read(self, *, as_written: bool = False) -> tuple[Cells, pl.DataFrame]:
+        """The cells, of which numbers need no longer be text unless `as_written`; and the typed columns."""
+        cells = self.piece.read(EVERY_CELL if as_written else self._wanted())
         for note in cells.notes:
             warn(note)
         schema = cells.frame.schema
@@ -146,6 +154,13 @@ class Part:
             for at, rule in enumerate(self.conversions)
         ]
         return cells, pl.DataFrame(columns)
+
+    def _wanted(self) -> Wanted:
+        types = {"number": pl.Float64, "whole": pl.Int64}
+        read = [rule for rule in self.conversions if rule.kind != "unread"]
+        as_text = {rule.column for rule in read if rule.kind not in types or rule.mark != "."}
+        numbers = {rule.column: types[rule.kind] for rule in read if rule.column not in as_text}
+        return Wanted(numbers, {rule.column for rule in read})
 
     def _read_alike(self, cells: Cells, schema: pl.Schema) -> dict[int, pl.Series]:
         """In a wide table, columns under one rule are read as one long one, unless that needs a remark."""

@@ -2,11 +2,12 @@
 
 import codecs
 import csv
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,11 @@ import polars as pl
 from minrisk.arrays import Flags, Ints, spans
 from minrisk.errors import InputError, TooLargeError
 from minrisk.formats.tables import cells as limits
-from minrisk.formats.tables.cells import PADDING, Cells, TableFile
+from minrisk.formats.tables.cells import EVERY_CELL, PADDING, Cells, TableFile, Wanted
 from minrisk.formats.tables.dialect import SPACES, find_separator, quotes_are_regular, requote
-from minrisk.formats.tables.footer import find_footer, without_subtotals
+from minrisk.formats.tables.footer import LABEL_COLUMNS, find_footer, named_totals, without_subtotals
 from minrisk.formats.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_header
+from minrisk.formats.tables.numbers import looks_numeric
 
 MAX_ROW_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 18
@@ -31,7 +33,19 @@ class _Range:
     path: Path
     start: int
     stop: int
-    line: int
+    lines: range
+    width: float | None  # The mean number of fields in a record; None unless each is one line.
+
+    @classmethod
+    def of(cls, block: bytes, path: Path, start: int, line: int, separator: str) -> "_Range":
+        count = _count(block, "\n") + (block[-1:] not in b"\n")
+        if b'"' not in block:
+            records, separators = count, _count(block, separator)
+        else:
+            records = len(_unquoted(block, "\n")) + (block[-1:] not in b"\n")
+            separators = len(_unquoted(block, separator))
+        width = 1 + separators / count if records == count > 0 else None
+        return cls(path, start, start + len(block), range(line, line + count), width)
 
     def load(self) -> bytes:
         with self.path.open("rb") as stream:
@@ -55,16 +69,23 @@ def _unquoted(block: bytes, sign: str) -> Ints:
     return found
 
 
+def _blank_together(columns: list[pl.Series]) -> bool:
+    """Whether some row is null in all of them."""
+    if not all(column.has_nulls() for column in columns):
+        return False
+    return bool(pl.DataFrame(columns).select(pl.all_horizontal(pl.all().is_null()).any()).item())
+
+
 class _Records:
     """The records of a range: where each starts, and on which line."""
 
     def __init__(self, span: _Range, separator: str, source: str) -> None:
-        self.block, self.separator, self.source = span.load(), separator, source
+        self.span, self.block, self.separator, self.source = span, span.load(), separator, source
         feeds = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
         self.starts = np.concatenate(
             [[0], 1 + (_unquoted(self.block, "\n") if b'"' in self.block else feeds)]
         )
-        self.lines = span.line + np.searchsorted(feeds, self.starts)
+        self.lines = span.lines.start + np.searchsorted(feeds, self.starts)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -80,6 +101,12 @@ class _Records:
             ) from None
         return Row.of(int(self.lines[at]), fields or text.split(self.separator))
 
+    def between(self, first: int, end: int) -> _Range:
+        """The range of these records alone."""
+        start, stop = int(self.starts[first]), int(self.starts[end])
+        block, line = self.block[start:stop], int(self.lines[first])
+        return _Range.of(block, self.span.path, self.span.start + start, line, self.separator)
+
     def sample_size(self) -> int:
         return min(len(self), SAMPLE_ROWS, max(20, _SAMPLE_BYTES * len(self) // max(len(self.block), 1)))
 
@@ -93,7 +120,44 @@ class TextPiece:
     separator: str
     header: Header
 
-    def read(self) -> Cells:
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
+        return self._read_typed(wanted) or self._read_text()
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the number of fields is right in all. If no row is then too long, none is too short."""
+        return self.span.width == len(self.header.names)
+
+    def _read_typed(self, wanted: Wanted) -> Cells | None:
+        """Numbers straight from the bytes. None if any needs its text, or if a row may be no case."""
+        names = list(filter(None, self.header.names))
+        # Under a heading that is no number, a repeat of the header cannot pass for a row.
+        types = {
+            at: wanted.numbers[name]
+            for at, (name, heading) in enumerate(zip(names, self.header.written, strict=False))
+            if name in wanted.numbers and not looks_numeric(heading)
+        }
+        if not types or not self._is_plain or None in self.header.names:
+            return None
+        last, needed = len(names) - 1, set(names if wanted.only is None else wanted.only)
+        kept = [at for at, name in enumerate(names) if name in needed or at < LABEL_COLUMNS]
+        kept = sorted({*kept, min(types), last})
+        try:
+            frame = self._parse(self.span.load(), types=types, columns=kept)
+        except pl.exceptions.PolarsError:
+            return None
+        # Polars passes over surplus fields once columns are left out. Then only a short row shows them.
+        if len(kept) < len(names) and frame[str(last)].has_nulls():
+            return self._read_typed(replace(wanted, only=None))
+        numbers = [frame[str(at)] for at in kept if at in types]
+        if not all(math.isfinite(column.sum()) for column in numbers) or _blank_together(numbers):
+            return None
+        if self.header.cases and named_totals(frame).any():
+            return None
+        frame.columns = [names[at] for at in kept]
+        return Cells(frame, self.source, self.span.lines)
+
+    def _read_text(self) -> Cells:
         frame, lines = self._parse_plain() or self._parse_checked()
         skipped, notes = self._not_data(frame)
         if skipped.any():
@@ -111,26 +175,29 @@ class TextPiece:
         cells = replace(cells, frame=frame)
         return without_subtotals(cells) if self.header.cases else cells
 
-    def _parse(self, block: bytes, *, truncate: bool) -> pl.DataFrame:
+    def _parse(
+        self,
+        block: bytes,
+        *,
+        truncate: bool = False,
+        types: Mapping[int, type[pl.DataType]] | None = None,
+        columns: list[int] | None = None,
+    ) -> pl.DataFrame:
         # A first line of our own fixes the width, and keeps Polars from taking the bytes for compressed data.
         fields = [str(at) for at in range(len(self.header.names))]
-        headed = truncate or not re.match(rb"[-0-9A-Za-w]", block)
+        headed = truncate or not re.match(rb'[-"0-9A-Za-w]', block)
         return pl.read_csv(
             self.separator.join(fields).encode() + b"\n" + block if headed else block,
             has_header=headed,
             separator=self.separator,
-            schema=dict.fromkeys(fields, pl.String),
+            schema={field: (types or {}).get(at, pl.String) for at, field in enumerate(fields)},
+            columns=columns if columns and len(columns) < len(fields) else None,
             truncate_ragged_lines=truncate,
         )
 
     def _parse_plain(self) -> tuple[pl.DataFrame, range] | None:
-        """With no row too long and the right number of separators in all, no row is too short either."""
-        block = self.span.load()
-        lines = _count(block, "\n")
-        if b'"' in block or _count(block, self.separator) != lines * (len(self.header.names) - 1):
-            return None
         try:
-            return self._parse(block, truncate=False), range(self.span.line, self.span.line + lines)
+            return (self._parse(self.span.load()), self.span.lines) if self._is_plain else None
         except pl.exceptions.PolarsError:
             return None
 
@@ -203,10 +270,10 @@ def open_delimited(path: Path, scratch: Path, source: str, hints: Hints) -> Tabl
     tail = head if len(ranges) == 1 else _Records(ranges[-1], separator, source)
     sample = range(max(len(tail) - tail.sample_size(), first if tail is head else 0), len(tail))
     end = sample.start + find_footer([tail.row(at) for at in sample], header, source)
-    ranges[-1] = replace(ranges[-1], stop=ranges[-1].start + int(tail.starts[end]))
-    ranges[0] = replace(
-        ranges[0], start=ranges[0].start + int(head.starts[first]), line=int(head.lines[first])
-    )
+    if tail is head:
+        ranges = [head.between(first, end)]
+    else:
+        ranges = [head.between(first, len(head)), *ranges[1:-1], tail.between(0, end)]
 
     pieces = tuple(TextPiece(span, source, separator, header) for span in ranges)
     return TableFile(source, tuple(filter(None, header.names)), pieces, header.duplicates, point)
@@ -219,7 +286,7 @@ def _ranges(path: Path, separator: str, source: str) -> Iterator[_Range]:
         start = stream.seek(3 if stream.read(3) == codecs.BOM_UTF8 else 0)
         while True:
             # The last piece takes a small remainder too, so that it holds the whole footer.
-            block = stream.read(-1 if size - start < 1.25 * limits.PIECE_BYTES else limits.PIECE_BYTES)
+            block = stream.read(-1 if size - start < 1.25 * limits.PIECE_BYTES else _whole_lines(stream))
             parts, extra = [block], 0
             inside = b'"' in block and _count(block, '"') % 2 == 1
             while (inside or not parts[-1].endswith(b"\n")) and (more := stream.readline(1 << 20)):
@@ -232,10 +299,19 @@ def _ranges(path: Path, separator: str, source: str) -> Iterator[_Range]:
                 _check_rows(block, line, source)
             if inside or not quotes_are_regular(block, separator):
                 return
-            yield _Range(path, start, start + len(block), line)
-            start, line = start + len(block), line + _count(block, "\n")
+            yield (span := _Range.of(block, path, start, line, separator))
+            start, line = span.stop, span.lines.stop
             if start >= size:
                 return
+
+
+def _whole_lines(stream: BinaryIO) -> int:
+    """How many bytes take the next piece to the end of a line, which spares joining the rest on."""
+    start = stream.tell()
+    stream.seek(start + limits.PIECE_BYTES - 1)
+    length = limits.PIECE_BYTES - 1 + len(stream.readline(1 << 16))
+    stream.seek(start)
+    return length
 
 
 def _check_rows(block: bytes, line: int, source: str) -> None:

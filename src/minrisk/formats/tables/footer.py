@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from minrisk.formats.tables.cells import Cells
 from minrisk.formats.tables.layout import SAMPLE_ROWS, ColumnSample, Header, Row, skipped
 from minrisk.formats.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
 
+LABEL_COLUMNS = 4  # The first so many may call a row a total.
 _LONGEST_FOOTER = 12
 _FEWEST_SUMMED = 5  # With fewer rows, a case could well equal their sum.
 _TOTAL = re.compile(
@@ -96,19 +98,26 @@ def _ends_in_sum(numbers: pl.Series) -> bool:
     return math.isclose(last, sum(terms), rel_tol=1e-3)  # Each may have been rounded.
 
 
+def _labelled(frame: pl.DataFrame, pattern: str) -> Flags:
+    columns = (frame.to_series(at) for at in range(min(frame.width, LABEL_COLUMNS)))
+    labels = (
+        column.alias("") for column in columns if column.dtype == pl.String and str(column.max()) >= "A"
+    )
+    found = [label.str.contains(pattern).fill_null(False).to_numpy() for label in labels]
+    return np.asarray(np.any([np.zeros(len(frame), dtype=bool), *found], axis=0))
+
+
+def named_totals(frame: pl.DataFrame) -> Flags:
+    """The rows that are called totals. Not all of them need be."""
+    return _labelled(frame, _NAMES_TOTAL)
+
+
 def without_subtotals(cells: Cells) -> Cells:
     """The rows but those that are called subtotals, or are called totals and sum the rows above them."""
-    frame = cells.frame[:, :30]
-    labels = [
-        column.alias("") for column in frame[:, :4] if column.dtype == pl.String and str(column.max()) >= "A"
-    ]
-
-    def labelled(pattern: str) -> Flags:
-        found = [label.str.contains(pattern).fill_null(False).to_numpy() for label in labels]
-        return np.asarray(np.any([np.zeros(len(frame), dtype=bool), *found], axis=0))
-
-    if not (called := labelled(_NAMES_TOTAL)).any():
+    if not (called := named_totals(cells.frame)).any():
         return cells
+    frame = cells.frame[:, :30]
+    labelled = partial(_labelled, frame)
     texts = [
         cells.text(name)
         for name in frame.columns

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import polars as pl
 
 from minrisk.errors import InputError, hint, listing, warn
-from minrisk.formats.tables.cells import FORMULA, Piece, TableFile
+from minrisk.formats.tables.cells import FORMULA, Piece, TableFile, Wanted
 from minrisk.formats.tables.conversion import Conversion, Kind, Part
 from minrisk.formats.tables.inference import decimal_mark, file_marks, kind_of, respellings
 from minrisk.formats.tables.numbers import MARKERS, NUMERIC_MARKERS
@@ -117,7 +117,9 @@ def tally_piece(tallies: Mapping[str, ColumnTally], piece: Piece, conventions: C
         if not tally.measured:
             by_markers.setdefault(conventions.markers(name), {})[name] = tally
     if by_markers:
-        cells = piece.read()
+        measured = (name for name, tally in tallies.items() if tally.measured and "." in tally.examples)
+        only = [name for unsettled in by_markers.values() for name in unsettled]
+        cells = piece.read(Wanted(dict.fromkeys(measured, pl.Float64), only))
         for markers, unsettled in by_markers.items():
             tally_cells(unsettled, cells, markers)
 
@@ -134,6 +136,9 @@ def _inferred(
         return conventions.conversion(Conversion(name, name, kind, guessed=frozenset()))
     kind = kind_of(name, tally, label=label, categorical=categorical)
     rule = conventions.conversion(Conversion(name, name, kind))
+    markers = tally.spellings.keys() - tally.distinct_words - {*rule.guessed, *rule.stated}
+    if kind in ("boolean", "date") and markers:  # The user says that NA is a label.
+        return replace(rule, kind="text")
     if kind != "text" or not rule.guessed:
         return rule
     if words := [text for text in tally.spellings if text in MARKERS and text not in ("", "?", *rule.stated)]:

@@ -12,7 +12,7 @@ import polars as pl
 
 from minrisk.errors import InputError, listing
 from minrisk.formats.tables import cells as limits
-from minrisk.formats.tables.cells import Cells, TableFile, check_width, column_of
+from minrisk.formats.tables.cells import EVERY_CELL, Cells, TableFile, Wanted, check_width, column_of
 from minrisk.labels import fold
 
 _MOST_DIGITS = 38
@@ -36,7 +36,7 @@ class ParquetPiece:
     start: int
     length: int
 
-    def read(self) -> Cells:
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
         with _damage_reported(self.source):
             frame = _scan(self.path).slice(self.start, self.length).collect()
         return Cells(frame, self.source, range(self.start + 1, self.start + 1 + len(frame)), "row")
@@ -85,7 +85,7 @@ class JsonPiece:
     unit: str
     names: tuple[str, ...]
 
-    def read(self) -> Cells:
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
         *columns, lines = pl.read_ipc(self.path.read_bytes())
         # Keys first seen in later pieces come last, so a piece's own columns are a prefix of the names.
         columns += [pl.Series([None] * len(lines), dtype=pl.String)] * (len(self.names) - len(columns))

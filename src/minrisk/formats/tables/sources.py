@@ -21,7 +21,7 @@ from typing import TypeAlias
 import polars as pl
 
 from minrisk.errors import InputError, hint, listing, warn
-from minrisk.formats.tables.cells import Cells, Piece, TableFile
+from minrisk.formats.tables.cells import EVERY_CELL, Cells, Piece, TableFile, Wanted
 from minrisk.formats.tables.delimited import open_delimited
 from minrisk.formats.tables.dialect import as_utf8, head_of
 from minrisk.formats.tables.layout import Hints
@@ -88,8 +88,8 @@ class _Renamed:
     piece: Piece
     names: Mapping[str, str]  # The first file's name -> this file's.
 
-    def read(self) -> Cells:
-        cells = self.piece.read()
+    def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
+        cells = self.piece.read(Wanted({self.names[name]: kind for name, kind in wanted.numbers.items()}))
         columns = [cells.frame[theirs].alias(ours) for ours, theirs in self.names.items()]
         return replace(cells, frame=pl.DataFrame(columns))
 

@@ -1,6 +1,7 @@
 """What a column's cells show of its type and its decimal mark, in bounded memory."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,12 +9,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from minrisk.formats.tables.cells import PADDING, Cells, unescaped
+from minrisk.formats.tables.cells import FORMULA, PADDING, Cells, repeats_much, unescaped
 from minrisk.formats.tables.numbers import NUMERIC_MARKERS, parse_numbers
 
 FEW = 20  # Distinct values that could be codes and not measurements.
 MOST_SPELLINGS = 10_000
 _FIRST_ROWS, _FIRST_CELLS = 2000, 200_000
+_PLAIN_WHOLE = "^(0|-?[1-9][0-9]{0,14})$"
 
 _NUMBER = pl.col("number")  # The cell, if it is a number under a decimal point, and no short whole one.
 _VALUE, _COMMA = pl.col("value"), pl.col("comma")
@@ -60,10 +62,10 @@ def tally_cells(tallies: Mapping[str, ColumnTally], cells: Cells, stated: Collec
     """Add to the tallies of some columns, which have the same `stated` markers."""
     names = []
     for name, tally in tallies.items():
-        if (column := cells.frame[name]).dtype == pl.String:
-            names.append(name)
-        else:
+        if (column := cells.frame[name]).dtype != pl.String:
             _add_typed(tally, column)
+        elif not _add_familiar(tally, column.alias("cell"), stated):
+            names.append(name)
     first = min(max(_FIRST_CELLS // len(tallies), 2 * FEW), _FIRST_ROWS)  # These settle most measurements.
     for start, length in ((0, first), (first, len(cells.frame))):
         if start < len(cells.frame) and (names := [name for name in names if not tallies[name].measured]):
@@ -82,6 +84,29 @@ def _add_typed(tally: ColumnTally, column: pl.Series) -> None:
         tally.whole &= column.dtype.is_integer() or getattr(column.dtype, "scale", None) == 0
         if len(tally.distinct_numbers) <= FEW:
             tally.distinct_numbers.update(map(str, {*column.head(2 * FEW).to_list()} - {None}))
+
+
+def _add_familiar(tally: ColumnTally, column: pl.Series, stated: Collection[str]) -> bool:
+    """Count the cells of a column that shows nothing new: known spellings, and plain whole numbers."""
+    if not (tally.numbers or tally.spellings) or len(column) < _FIRST_ROWS:
+        return False
+    if not repeats_much(column):
+        plain = not stated and len(tally.distinct_numbers) > FEW and column.str.contains(_PLAIN_WHOLE).all()
+        tally.numbers += plain * column.count()
+        return plain
+    counts = dict(column.drop_nulls().value_counts().iter_rows())
+    # Some spellings were tallied without the apostrophe that made them text.
+    known = {text for text in counts if text in tally.spellings and not re.match(FORMULA, text)}
+    numbers = counts.keys() - known
+    if any(text in stated or not re.fullmatch(_PLAIN_WHOLE, text) for text in numbers):
+        return False
+    tally.words += sum(counts[text] for text in known & tally.distinct_words)
+    tally.numbers += sum(counts[text] for text in numbers)
+    if len(tally.distinct_words) < MOST_SPELLINGS:
+        tally.spellings.update({text: counts[text] for text in known})
+    if len(tally.distinct_numbers) <= FEW:
+        tally.distinct_numbers.update(sorted(numbers)[: FEW + 1])
+    return True
 
 
 def _distinct_cells(frame: pl.DataFrame, stated: Collection[str]) -> pl.DataFrame:
