@@ -30,7 +30,8 @@ def log_sum_exp(terms: Floats, axis: int = -1) -> Floats:
     """log Σ exp(terms). SciPy has one too, but its import would double the time of a small job."""
     top = terms.max(axis=axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0.0)
-    return log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
+    shifted = np.asarray(terms - top, dtype=np.float64)
+    return log(np.exp(shifted, out=shifted).sum(axis=axis)) + top.squeeze(axis)
 
 
 def triangular_inverse(lower: Floats) -> Floats:

@@ -52,7 +52,7 @@ def _deciding() -> None:
 
 
 def _fitting() -> None:
-    x, y = _rows(LARGE // 4)
+    x, y = _rows(LARGE)
     fit(x, y, covariance="full")
     x[::50, 0] = np.nan
     fit(x, y, covariance="full")

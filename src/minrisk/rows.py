@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -127,6 +127,13 @@ class Rows:
         if self.array is not None and tuple(names) == self.names and not _has_infinity(self.array):
             return self.array.astype(np.float64, copy=False)
         return np.array([self.numbers(name) for name in names]).reshape(len(names), len(self)).T
+
+    def matrix_in_parts(self) -> Callable[[slice], Floats]:
+        """A function that gives a run of the rows of all columns' `matrix`, which is never built whole."""
+        if self.array is not None:
+            return self.matrix(self.names).__getitem__
+        columns = [self.numbers(name) for name in self.names]
+        return lambda span: np.array([column[span] for column in columns]).T
 
     def select(self, names: Sequence[Name]) -> "Rows":
         if tuple(names) == self.names:

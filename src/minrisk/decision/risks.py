@@ -19,7 +19,7 @@ def conditional_risk(posterior: Floats, loss: Floats) -> Floats:
     """
     forbidden = np.isinf(loss)
     if not forbidden.any():
-        return posterior @ loss.T
+        return (loss @ posterior.T).T  # An action's risks lie side by side, which NumPy compares quickest.
     return np.where((posterior > 0) @ forbidden.T, np.inf, posterior @ np.where(forbidden, 0, loss).T)
 
 

@@ -118,7 +118,7 @@ class BaseDensity(Displayed):
             "Gaussians, mixtures and tables, or export its probabilities as columns and use Scores."
         )
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         """One column of n draws for each feature."""
         raise NotImplementedError
 

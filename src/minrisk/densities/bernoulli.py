@@ -55,7 +55,7 @@ class Bernoulli(BaseDensity):
             [curve(inputs.yes_or_no(name), [], table, 0) for name, table in zip(names, tables, strict=True)]
         )
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         return list((rng.random((n, self.dimension)) < self.p).astype(np.int64).T)
 
     def _entropy(self) -> float:

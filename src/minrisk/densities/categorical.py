@@ -111,7 +111,7 @@ class Categorical(BaseDensity):
             sums[tuple(self._values[i][cell[i]] for i in positions)] += p
         return sums
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         cells = self._cells[rng.choice(len(self._p), size=n, p=self._p)]
         return [Coded(values, codes) for values, codes in zip(self._values, cells.T, strict=True)]
 

@@ -60,7 +60,7 @@ class Foreign(BaseDensity):
             )
         return as_density(self.source.marginal(kept), len(kept))
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         if (drawn := self.source.sample(n, seed=rng)) is None:
             raise InputError(f"This needs draws of the density {self}. Give it a method sample(n, seed=).")
         return list(np.reshape(drawn, (n, self.dimension)).T)
@@ -98,7 +98,7 @@ class SciPy(Foreign):
         with np.errstate(all="ignore"):
             return (self.source.logpmf if self.discrete else self.source.logpdf)(x)
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         return list(np.reshape(self.source.rvs(size=n, random_state=rng), (n, self.dimension)).T)
 
     def on_line(self) -> OnLine:
@@ -171,7 +171,7 @@ class _AsFrozen:
         discrete = any(kind.__name__ == "DiscreteDistribution" for kind in type(variable).__mro__)
         vars(self).update({"logpmf": variable.logpmf} if discrete else {"logpdf": variable.logpdf})
 
-    def rvs(self, size: int, random_state: np.random.Generator) -> Any:
+    def rvs(self, size: int, random_state: "np.random.Generator") -> Any:
         return self._variable.sample(size, rng=random_state)
 
     def __reduce__(self) -> Any:

@@ -115,7 +115,7 @@ class Function(BaseDensity):
         result[~np.isnan(x)] = self._logs(x[~np.isnan(x)])
         return result
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         return [np.interp(rng.random(n), self._below, self._edges)]
 
     def marginal(self, features: Sequence[int]) -> BaseDensity:

@@ -185,7 +185,7 @@ class Gaussian(BaseDensity):
                 if len(gappy) and self.dimension > FEW_FEATURES and self._scaled_precision is not None:
                     normaliser += self._fill(centred, holes, *self._scaled_precision)
                     gappy = gappy[holes[gappy].all(axis=1)]
-                whitened = centred @ self.whitener.T
+                whitened = np.matmul(centred, self.whitener.T, out=np.empty_like(centred))
                 for span in spans(len(gappy), max(1, 2**19 // self.dimension**2)):
                     some = gappy[span]
                     whitened[some], normaliser[some] = self._whiten_observed(centred[some], holes[some])
@@ -223,11 +223,11 @@ class Gaussian(BaseDensity):
         return np.einsum("rij,rj->ri", triangular_inverse(factors)[pattern], centred), normalisers[pattern]
 
     def log_density_at(self, rows: Rows) -> Floats:
-        x, result = rows.matrix(rows.names), np.empty(len(rows))
-        blocks = list(spans(len(x), max(256, 2**16 // self.dimension)))  # Keeps the temporaries in cache.
+        part, result = rows.matrix_in_parts(), np.empty(len(rows))
+        blocks = list(spans(len(rows), max(256, 2**16 // self.dimension)))  # Keeps the temporaries in cache.
 
         def fill(span: slice) -> None:
-            squared_distance, normaliser = self._distances(x[span])
+            squared_distance, normaliser = self._distances(part(span))
             result[span] = -0.5 * (squared_distance + normaliser)
 
         # On a busy machine, BLAS's own threads would wait for each other at every block.
@@ -238,7 +238,7 @@ class Gaussian(BaseDensity):
     def plan(self, inputs: Inputs, names: Sequence[Name], labels: Labels) -> Value:
         return planning.log_density(inputs, self, names)
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         z = rng.standard_normal((n, self.dimension))
         spread = z * np.sqrt(self.variances) if self.cholesky is None else z @ self.cholesky.T
         return list((self.mean + spread).T)

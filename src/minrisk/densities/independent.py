@@ -78,7 +78,7 @@ class Independent(BaseDensity):
     def plan(self, inputs: Inputs, names: Sequence[Name], labels: Labels) -> Value:
         return added([density.plan(inputs, own, labels) for own, density in self.parts.items()])
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         return [column for density in self.parts.values() for column in density.draw(n, rng)]
 
     def _entropy(self) -> float:

@@ -103,7 +103,7 @@ class Mixture(BaseDensity):
         terms = joined(each.plan(inputs, each.names or names, labels) for each in self.components)
         return values.log_sum_exp(terms + finite_log(self.weights))
 
-    def draw(self, n: int, rng: np.random.Generator) -> list[Column]:
+    def draw(self, n: int, rng: "np.random.Generator") -> list[Column]:
         which = rng.choice(len(self.weights), size=n, p=self.weights)
         drawn = draw_from_each(self._parts, which, rng)
         return [drawn[name] for name in self._features]
@@ -191,7 +191,7 @@ class Mixture(BaseDensity):
 
 
 def draw_from_each(
-    densities: Sequence[Independent], which: Ints, rng: np.random.Generator
+    densities: Sequence[Independent], which: Ints, rng: "np.random.Generator"
 ) -> dict[Name, Column]:
     """Columns in which row i is drawn from `densities[which[i]]`."""
     categories = categories_of(densities)

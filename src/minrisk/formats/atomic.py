@@ -1,7 +1,6 @@
 """Writing a file so that a failure leaves the old one as it was."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield given
         return
     final = given.resolve()
-    draft = final.with_name(f".{final.name[:100]}.{secrets.token_hex(4)}.tmp")
+    draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         draft.touch(exist_ok=False)
         if final.exists():

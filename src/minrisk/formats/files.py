@@ -13,10 +13,7 @@ from typing import Any
 from minrisk.decision.loss import Loss
 from minrisk.errors import InputError, MinriskError, TooLargeError
 from minrisk.formats.atomic import replacing
-from minrisk.formats.documents.base import at
-from minrisk.formats.documents.envelope import from_json, from_toml, to_json
 from minrisk.formats.text import decode
-from minrisk.models.checks import is_model
 
 MOST_BYTES = 2**30
 
@@ -31,6 +28,9 @@ def save(thing: Any, path: str | os.PathLike[str]) -> None:
     The file is versioned JSON, unless its name ends in `.bif`, `.xmlbif`, `.net`, `.xdsl` or `.uai`,
     which are other tools' formats for networks. A further `.gz` compresses it.
     """
+    from minrisk.formats.documents.base import at
+    from minrisk.formats.documents.envelope import to_json
+
     _check_path(path)
     suffix = _suffix(Path(path))
     with at(f"Cannot write {path}"):
@@ -66,7 +66,14 @@ def load_with_loss(path: str | os.PathLike[str]) -> tuple[Any, Loss | None]:
         from minrisk.formats.networks.dispatch import read_network
 
         return read_network(data, source), None
-    text = decode(data, source)
+    return _read_document(decode(data, source), suffix, source)
+
+
+def _read_document(text: str, suffix: str, source: str) -> tuple[Any, Loss | None]:
+    from minrisk.formats.documents.base import at
+    from minrisk.formats.documents.envelope import from_json, from_toml
+    from minrisk.models.checks import is_model
+
     with at(source):
         try:
             if suffix == ".toml":
@@ -80,9 +87,9 @@ def load_with_loss(path: str | os.PathLike[str]) -> tuple[Any, Loss | None]:
             raise
         except ValueError as error:  # msgspec's, or that of a number with thousands of digits.
             raise InputError(f"{error}. Correct the file, or save it again.") from None
-    return thing, thing if isinstance(thing, Loss) else getattr(thing, "loss", None) if is_model(
-        thing
-    ) else None
+    if isinstance(thing, Loss):
+        return thing, thing
+    return thing, getattr(thing, "loss", None) if is_model(thing) else None
 
 
 def priors_in(path: str | os.PathLike[str]) -> dict[str, float] | None:

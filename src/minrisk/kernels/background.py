@@ -7,7 +7,6 @@ code in Numba's cache, and a mark beside that. Until the mark is there, callers 
 import hashlib
 import importlib.util
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -91,6 +90,8 @@ def _claimed(claim: Path) -> bool:
 
 def _start(family: str, claim: Path) -> bool | None:
     """The child holds none of our files, and may outlive us, so that the next run finds its work."""
+    import subprocess
+
     if family in _started or not Path(sys.executable).name.lower().startswith("python"):
         return None  # Ours has failed, or Python is embedded in some other program.
     try:

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,7 +99,9 @@ def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> M
     # A block has rows enough that merging its moments costs little beside finding them.
     blocks = list(spans(n, max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)))
 
-    method = fused_moments if x.size >= LARGE and d <= _WIDEST and can_compile("fitting") else plain_moments
+    # A file's pieces come too slowly to repay Numba's import.
+    large = x.size >= (LARGE if "numba" in sys.modules else 4 * LARGE)
+    method = fused_moments if large and d <= _WIDEST and can_compile("fitting") else plain_moments
 
     def of_block(rows: slice) -> Moments:
         with np.errstate(invalid="ignore", over="ignore"):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.arrays import Flags, Floats, Ints, Seed, log, log_sum_exp
+from minrisk.arrays import Flags, Floats, Ints, Seed, log, log_sum_exp, spans
 from minrisk.columns import Coded
 from minrisk.decision.decisions import Decisions, bayes_decisions
 from minrisk.decision.loss import Loss, aligned
@@ -319,7 +319,7 @@ class GenerativeModel(PosteriorModel):
         """The components of p(feature | row), if the model can say that it is a mixture of Gaussians."""
         return []
 
-    def draw_from(self, label: int, n: int, rng: np.random.Generator) -> Rows:
+    def draw_from(self, label: int, n: int, rng: "np.random.Generator") -> Rows:
         """n rows of one class."""
         return self.read(self.with_priors(np.eye(len(self.classes))[label]).sample(n, seed=rng))
 
@@ -341,7 +341,7 @@ class GenerativeModel(PosteriorModel):
 
     def _posterior(self, rows: Rows) -> Floats:
         own = rows.select([name for name in self.features if name in rows.names])
-        return normalised(self._checked(self.scaled_log_likelihood(own), rows) + self.log_priors)
+        return normalised(self._checked(self.scaled_log_likelihood(own), rows), self.log_priors)
 
 
 def _from_top(log_joint: Floats) -> Floats:
@@ -350,10 +350,13 @@ def _from_top(log_joint: Floats) -> Floats:
         return np.asarray(log_joint - log_joint.max(axis=1, keepdims=True))
 
 
-def normalised(log_joint: Floats) -> Floats:
-    """Bayes' formula: the posterior from ln p(x, class), both of shape (rows, classes)."""
-    joint = np.exp(_from_top(log_joint))
-    return np.asarray(joint / joint.sum(axis=1, keepdims=True))
+def normalised(logs: Floats, log_priors: Floats | float = 0.0) -> Floats:
+    """Bayes' formula: the posterior (rows, classes) from ln p(x, class), or from likelihoods and priors."""
+    posterior = np.empty_like(logs, dtype=np.float64)
+    for span in spans(len(logs), 2**13):  # Keeps the temporaries in cache.
+        joint = np.exp(_from_top(logs[span] + log_priors))
+        posterior[span] = joint / joint.sum(axis=1, keepdims=True)
+    return posterior
 
 
 def log_normalised(log_joint: Floats) -> Floats:

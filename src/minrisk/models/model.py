@@ -155,13 +155,13 @@ class Model(GenerativeModel):
             name += "_"
         return self.draw(which, rng).with_columns({name: Coded(self.classes, which)}).to_frame()
 
-    def draw(self, which: Ints, rng: np.random.Generator) -> Rows:
+    def draw(self, which: Ints, rng: "np.random.Generator") -> Rows:
         """Rows of which the i-th is drawn from class `which[i]`. Ignored features are left unobserved."""
         drawn = draw_from_each(list(self.parts.values()), which, rng)
         blank = np.full(len(which), np.nan)
         return Rows({name: drawn.get(name, blank) for name in self.features}, len(which))
 
-    def draw_from(self, label: int, n: int, rng: np.random.Generator) -> Rows:
+    def draw_from(self, label: int, n: int, rng: "np.random.Generator") -> Rows:
         return self.draw(np.full(n, label), rng)
 
     @cached_property
@@ -241,8 +241,10 @@ class Model(GenerativeModel):
 
     def plain_log_likelihood(self, rows: Rows) -> Floats:
         """By each density's own NumPy code, which covers every model and which the kernel must match."""
-        known = self.known(rows.select(self.modelled))
-        return np.array([part.log_density_at(known) for part in self.parts.values()]).T
+        known, logs = self.known(rows.select(self.modelled)), np.empty((len(self.parts), len(rows)))
+        for label, part in enumerate(self.parts.values()):
+            logs[label] = part.log_density_at(known)
+        return logs.T
 
     def scaled_log_likelihood(self, rows: Any) -> Floats:
         table = self.read(rows)

@@ -98,7 +98,7 @@ def learned(
     structure: Structure,
     batches: Batches,
     settings: Settings,
-    random: np.random.Generator,
+    random: "np.random.Generator",
     start: Structure | None = None,
 ) -> Structure:
     """The tables that make the cases, together with the prior's pseudocounts, most likely.
@@ -218,7 +218,7 @@ def looks_alike(structure: Structure, tables: list[int], variable: int, more: Se
 
 
 def perturbed(
-    structure: Structure, tables: list[int], stuck: Sequence[int], random: np.random.Generator
+    structure: Structure, tables: list[int], stuck: Sequence[int], random: "np.random.Generator"
 ) -> Structure:
     """Perturb the children of hidden variables whose states look alike, as EM would never part them."""
     if not stuck:

@@ -14,14 +14,12 @@ from minrisk.arrays import Floats, Seed
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError
 from minrisk.labels import FrozenMap, Label, Name, distinct_labels, one_or_many
-from minrisk.models.contract import ColumnTypes
 from minrisk.networks import explanations, graph, learning, queries, sampling
 from minrisk.networks.cases import coded_cases, column_types, find_columns, labelled_frame
 from minrisk.networks.continuous import inference
 from minrisk.networks.continuous.learning import learned
 from minrisk.networks.explanations import Explanation
 from minrisk.networks.gaussian_node import GaussianNode, all_parents, check_discrete_parents
-from minrisk.networks.model import NetworkModel
 from minrisk.networks.node import Node, check_states
 from minrisk.networks.plan import MAX_MEMORY, Plan, check_memory, passes_for, plan_of
 from minrisk.networks.sampling import Estimate
@@ -31,6 +29,9 @@ from minrisk.probabilities import generator, sample_size
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from minrisk.models.contract import ColumnTypes
+    from minrisk.networks.model import NetworkModel
 
 NO_PROOF_OF_CAUSE = (
     "The arcs were learned from cases. An arc shows that two variables depend on each other, and is no proof "
@@ -275,11 +276,13 @@ class Network(Displayed):
             name: answers[name] for name in map(structure.spelled, self.nodes if named is None else named)
         }
 
-    def model(self, variable: Name, *, max_memory: float = MAX_MEMORY) -> NetworkModel:
+    def model(self, variable: Name, *, max_memory: float = MAX_MEMORY) -> "NetworkModel":
         """A model whose classes are this variable's states, and whose features are all the others."""
+        from minrisk.networks.model import NetworkModel
+
         return NetworkModel(self, variable, max_memory=max_memory)
 
-    def column_types(self, present: Sequence[str]) -> ColumnTypes:
+    def column_types(self, present: Sequence[str]) -> "ColumnTypes":
         return column_types(self.structure, present)
 
     def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":

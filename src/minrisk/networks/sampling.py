@@ -60,7 +60,7 @@ class Estimate(Displayed):
 
 
 def sample_codes(
-    structure: Structure, findings: Findings, n: int, random: np.random.Generator, max_memory: float
+    structure: Structure, findings: Findings, n: int, random: "np.random.Generator", max_memory: float
 ) -> Ints:
     """Exact samples (variables, n) given the findings.
 
@@ -83,7 +83,7 @@ def sample_codes(
     return codes
 
 
-def sample_numbers(structure: Structure, codes: Ints, random: np.random.Generator) -> Floats:
+def sample_numbers(structure: Structure, codes: Ints, random: "np.random.Generator") -> Floats:
     """Samples (continuous variables, n) to go with those of the discrete variables."""
     numbers = np.empty((len(structure.gaussians), codes.shape[1]))
     for variable, node in enumerate(structure.gaussians):
@@ -93,7 +93,7 @@ def sample_numbers(structure: Structure, codes: Ints, random: np.random.Generato
 
 
 def estimate(
-    structure: Structure, findings: Findings, variables: Sequence[int], n: int, random: np.random.Generator
+    structure: Structure, findings: Findings, variables: Sequence[int], n: int, random: "np.random.Generator"
 ) -> Estimate:
     """Draw the unobserved variables downward, and weigh each sample by the findings' probability in it."""
     needed = structure.above(findings) | ancestors(structure.parents, variables)
@@ -131,7 +131,7 @@ def estimate(
 
 
 def _weighted_samples(
-    structure: Structure, findings: Findings, order: Iterable[int], n: int, random: np.random.Generator
+    structure: Structure, findings: Findings, order: Iterable[int], n: int, random: "np.random.Generator"
 ) -> tuple[Ints, Floats]:
     codes, log_weights = _blank(structure, findings, n), np.zeros(n)
     for variable in order:
@@ -176,7 +176,7 @@ def table_rows(structure: Structure, variable: int, codes: Ints) -> tuple[Floats
     return structure.factor(structure.n + variable).table.reshape(-1, structure.sizes[variable]), rows
 
 
-def draw(weights: Floats, rows: Ints, random: np.random.Generator) -> Ints:
+def draw(weights: Floats, rows: Ints, random: "np.random.Generator") -> Ints:
     """A state for each case, in proportion to its row of the weights (rows, states)."""
     cumulative = weights.cumsum(axis=1)
     uniform, drawn = random.random(len(rows)), np.zeros(len(rows), dtype=np.int32)

@@ -3,10 +3,6 @@
 import codecs
 import re
 from dataclasses import dataclass, field
-from xml.parsers.expat import ErrorString
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import ParseError, XMLParser
 
 from minrisk.formats.networks.tokens import Place
 
@@ -57,6 +53,8 @@ class _Tree:
     """Receives the parser's events."""
 
     def __init__(self, source: str) -> None:
+        from defusedxml.ElementTree import XMLParser
+
         self.open = [Element("", {}, Place(source))]
         self.parser = XMLParser(target=self)
         # Defaults from a DTD would be copied into every element, however long they are.
@@ -91,6 +89,11 @@ def declared_encoding(data: bytes) -> str | None:
 
 def parse(text: str, source: str) -> Element:
     """The root element."""
+    from xml.parsers.expat import ErrorString
+
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import ParseError
+
     tree = _Tree(source)
     try:
         # The text is decoded already, and JavaBayes writes a declaration that XML forbids.

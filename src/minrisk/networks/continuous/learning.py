@@ -23,7 +23,7 @@ def learned(
     structure: Structure,
     batches: Batches,
     settings: Settings,
-    random: np.random.Generator,
+    random: "np.random.Generator",
     start: Structure | None = None,
 ) -> Structure:
     """The tables and regressions that fit the cases, for a network of any kind."""
@@ -173,7 +173,7 @@ def _expected_moments(solved: Solved, family: Sequence[int], origin: Floats, mas
 
 
 def _symmetry_broken(
-    structure: Structure, tables: list[int], hidden: Sequence[int], random: np.random.Generator
+    structure: Structure, tables: list[int], hidden: Sequence[int], random: "np.random.Generator"
 ) -> Structure:
     """Perturb the children of any hidden variable whose states look alike, as EM would never part them."""
     nodes, stuck = list(structure.gaussians), []
