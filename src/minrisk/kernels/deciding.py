@@ -26,6 +26,7 @@ from minrisk.kernels.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     where,
@@ -38,7 +39,8 @@ and for a row so far out that only the linear form tells the classes apart, wher
 
 _FAR = -1e9
 _CLOSE = 1e-7
-_TILES = 16  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
+import os
+_TILES = int(os.environ.get('TT',16))  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
 
 
 @inlined
@@ -76,6 +78,9 @@ def _write(scores: Floats, normalised: bool, by_class: Floats, row: int, origin:
             normalise(scores, t)
         for c in range(len(by_class) if by_class.shape[1] else 0):
             store(by_class, (c, row + t * LANES), load(scores, (t, c)))
+            later = by_class.ctypes.data + 8 * (c * by_class.shape[1] + row + (t + _TILES) * LANES)
+            prefetch(later)
+            prefetch(later + 64)
 
 
 @stage
@@ -130,19 +135,23 @@ def _score(
             if full:
                 integrate_blanks(block, tiles[t], t, blanks)
             complete = False
-    if complete and len(block.slopes):
-        multiply(block.slopes, block.intercepts, tiles, work.components)
+    linear, folded = complete and len(block.slopes) > 0, complete and len(classes.folded) > 0
+    constants = classes.folded if folded else block.intercepts if linear else block.constants
+    sums = work.scores if folded else work.components
+    if linear:
+        multiply(block.slopes, constants, tiles, sums)
     elif complete and len(block.shifts) > 1:
-        score_full(block, tiles, work.components)
+        score_full(block, constants, tiles, sums)
     elif full:
         score_full_centred(block, tiles, blanks, work.centred, work.components)
     elif complete:
-        score_diagonal(block, tiles, work.components)
+        score_diagonal(block, constants, tiles, sums)
     else:
         score_diagonal_with_blanks(block, tiles, work.components)
-    if block.shared and not (complete and len(block.slopes)) and _any_far(work.components[: len(tiles)]):
+    if block.shared and not linear and _any_far(work.components[: len(tiles)]):
         return NEEDS_NUMPY
-    combine(classes, work.components[: len(tiles)], work.observed, work.scores)
+    if not folded:
+        combine(classes, work.components[: len(tiles)], work.observed, work.scores)
     if len(work.entries) and not add_tables(classes, tiles, work.entries, work.sums, work.scores):
         return UNKNOWN_CATEGORY
     return DONE

@@ -52,7 +52,7 @@ def _standardised(block: Gaussians, v: Vector, k: int, j: int) -> Vector:
 
 
 @stage
-def score_diagonal(block: Gaussians, tiles: Floats, scores: Floats) -> None:
+def score_diagonal(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats) -> None:
     """Complete rows, two components at a time."""
     keep_loops()
     components, features = block.means.shape
@@ -65,8 +65,8 @@ def score_diagonal(block: Gaussians, tiles: Floats, scores: Floats) -> None:
                 y, z = _standardised(block, v, k, j), _standardised(block, v, other, j)
                 first += y * y
                 second += z * z
-            store(scores, (t, k), item(block.constants, k) - 0.5 * first)
-            store(scores, (t, other), item(block.constants, other) - 0.5 * second)
+            store(scores, (t, k), item(constants, k) - 0.5 * first)
+            store(scores, (t, other), item(constants, other) - 0.5 * second)
 
 
 @stage
@@ -118,12 +118,12 @@ def _squared_length(block: Gaussians, k: int, shift: int, vectors: Floats, t: in
 
 
 @stage
-def score_full(block: Gaussians, tiles: Floats, scores: Floats) -> None:
+def score_full(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats) -> None:
     """Complete rows, as they stand. Each component's matrix is fetched once for all the tiles."""
     keep_loops()
     for k in range(len(block.means)):
         for t in range(len(tiles)):
-            store(scores, (t, k), item(block.constants, k) - 0.5 * _squared_length(block, k, k + 1, tiles, t))
+            store(scores, (t, k), item(constants, k) - 0.5 * _squared_length(block, k, k + 1, tiles, t))
 
 
 @stage

@@ -58,6 +58,7 @@ class Classes(NamedTuple):
     lasts: Floats  # (tables,): each table's last code
     flag_slopes: Floats  # If all features are yes/no, (classes, features): the scores are linear in them
     flag_intercepts: Floats  # (classes,)
+    folded: Floats  # If each class is one Gaussian, (classes,): all that is constant in a complete row's score
 
 
 def in_lanes(array: Floats) -> Floats:
@@ -114,6 +115,15 @@ def _common_centre(means: Floats, whiteners: Floats) -> tuple[Floats, Floats] | 
     centre = means.mean(axis=0)
     whitened = (whiteners @ (means - centre)[:, :, None])[:, :, 0]
     return (centre, whitened) if np.linalg.norm(whitened, axis=1).max() ** 2 < _MOST_SEPARATION else None
+
+
+def folded(block: Gaussians, slope: float, constants: Floats) -> Floats:
+    """The block's constants with the classes' own, where scores then need no combining; else none."""
+    linear, (components, features) = len(block.slopes) > 0, block.means.shape
+    centred = len(block.shifts) == 1 or block.shared
+    if components != len(constants) or slope != 1 or not features or (centred and not linear):
+        return _absent(1)
+    return constants + (block.intercepts if linear else block.constants)
 
 
 def flag_form(tables: list[Floats], constants: Floats) -> tuple[Floats, Floats]:

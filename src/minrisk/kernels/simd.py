@@ -4,6 +4,7 @@ Vectors take + − × ÷ and comparisons, with each other and with numbers. LLVM
 instructions the processor has. An array of vectors is a C-ordered array whose last axis is `LANES` long.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -25,6 +26,9 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 
 LANES = 16 if "+avx512f" in _FEATURES else 8
 """Two registers' worth where registers are wide: four such sums keep both multiply-add units busy."""
+
+SIDE = LANES // 2
+"""One register's worth, and so the side of the squares in which rows are turned into columns."""
 
 Vector: TypeAlias = Any
 """A vector or a mask. They exist only inside compiled code."""
@@ -67,6 +71,11 @@ def _primitive(typing: Callable[..., _Operation | None]) -> Callable[..., Any]:
     return intrinsic(typing)  # type: ignore[no-any-return]
 
 
+def _filled(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    first = builder.insert_element(_DOUBLES(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+
 def _lanewise(result: types.Type, arguments: tuple[types.Type, ...], emit: _Emit) -> _Operation:
     """The signature and code generator of `emit(builder, *vectors)`. Numbers fill every lane."""
 
@@ -74,9 +83,7 @@ def _lanewise(result: types.Type, arguments: tuple[types.Type, ...], emit: _Emit
         vectors = []
         for value, kind in zip(values, call.args, strict=True):
             if not isinstance(kind, _Lanes):
-                number = context.cast(builder, value, kind, types.float64)
-                first = builder.insert_element(_DOUBLES(None), number, cgutils.int32_t(0))
-                value = builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+                value = _filled(builder, context.cast(builder, value, kind, types.float64))
             vectors.append(value)
         return emit(builder, *vectors)
 
@@ -224,11 +231,70 @@ def gather(context: Context, address: types.Type, stride: types.Type, number_typ
             pointer = builder.gep(start, [builder.mul(values[1], cgutils.intp_t(lane))])
             number = builder.load(builder.bitcast(pointer, element.as_pointer()), align=1, typ=element)
             lanes = builder.insert_element(lanes, number, cgutils.int32_t(lane))
-        if isinstance(kind, types.Integer):
-            return (builder.sitofp if kind.signed else builder.uitofp)(lanes, _DOUBLES)
-        return lanes if kind == types.float64 else builder.fpext(lanes, _DOUBLES)
+        return _as_doubles(builder, lanes, kind)
 
     return _VECTOR(types.intp, types.intp, number_type), generate
+
+
+def _as_doubles(builder: ir.IRBuilder, numbers: ir.Value, kind: types.Type) -> ir.Value:
+    doubles = ir.VectorType(ir.DoubleType(), numbers.type.count)
+    if isinstance(kind, types.Integer):
+        return (builder.sitofp if kind.signed else builder.uitofp)(numbers, doubles)
+    return numbers if kind == types.float64 else builder.fpext(numbers, doubles)
+
+
+def _shuffled(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
+    return builder.shuffle_vector(a, b, ir.VectorType(cgutils.int32_t, len(lanes))(list(lanes)))
+
+
+def _transposed(builder: ir.IRBuilder, square: list[ir.Value]) -> list[ir.Value]:
+    """Swap the blocks off the diagonal, from halves down to single numbers."""
+    for step in (SIDE >> n for n in range(1, SIDE.bit_length())):
+        upper = [SIDE + j - step if j & step else j for j in range(SIDE)]
+        lower = [SIDE + j if j & step else j + step for j in range(SIDE)]
+        square = [
+            _shuffled(builder, square[i & ~step], square[i | step], lower if i & step else upper)
+            for i in range(SIDE)
+        ]
+    return square
+
+
+@_primitive
+def turn(
+    context: Context, address: types.Type, stride: types.Type, number_type: types.Type
+) -> _Operation:
+    """`gather` for `SIDE` neighbouring columns at once, which is several times quicker: a tuple of vectors."""
+    kind, result = number_type.instance_type, types.UniTuple(_VECTOR, SIDE)
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, call: Signature, values: _Values) -> ir.Value:
+        row, start = ir.VectorType(context.get_data_type(kind), SIDE), builder.inttoptr(values[0], cgutils.voidptr_t)
+        rows = []
+        for lane in range(LANES):
+            pointer = builder.gep(start, [builder.mul(values[1], cgutils.intp_t(lane))])
+            numbers = builder.load(builder.bitcast(pointer, row.as_pointer()), align=1, typ=row)
+            rows.append(_as_doubles(builder, numbers, kind))
+        halves = zip(_transposed(builder, rows[:SIDE]), _transposed(builder, rows[SIDE:]), strict=True)
+        return context.make_tuple(builder, result, [_shuffled(builder, *pair, range(LANES)) for pair in halves])
+
+    return result(types.intp, types.intp, number_type), generate
+
+
+@_primitive
+def store_less(
+    context: Context, array: types.Array, index: types.Type, vectors: types.UniTuple, numbers: types.Type
+) -> _Operation:
+    """Store vectors one after another, each less one of the float64 numbers at an address. Gives their sum."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, call: Signature, values: _Values) -> ir.Value:
+        first = builder.bitcast(_pointer(context, builder, call, values), _DOUBLES.as_pointer())
+        zeros, stored = builder.inttoptr(values[3], ir.DoubleType().as_pointer()), []
+        for at, vector in enumerate(cgutils.unpack_tuple(builder, values[2])):
+            zero = builder.load(builder.gep(zeros, [cgutils.intp_t(at)]), typ=ir.DoubleType())
+            stored.append(builder.fsub(vector, _filled(builder, zero)))
+            builder.store(stored[-1], builder.gep(first, [cgutils.intp_t(at)]), align=8)
+        return functools.reduce(builder.fadd, stored)
+
+    return _VECTOR(array, index, vectors, types.intp), generate
 
 
 @_primitive

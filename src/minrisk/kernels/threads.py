@@ -18,6 +18,7 @@ from minrisk.errors import InputError
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
+_LONGEST_TURN = 100  # Times the shortest. An interrupt has to wait for a turn to end.
 _blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), set[object]()
 
 
@@ -66,6 +67,18 @@ def in_parallel(work: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> lis
             if not helper.cancel():
                 helper.result()
     return [results[turn] for turn in range(len(tasks))]
+
+
+def shrinking_spans(n: int, least: int) -> list[slice]:
+    """Turns that cover range(n), in multiples of `least`: long at first, and short at the end.
+
+    So there are few of them, the threads seldom write to the same new page, and all finish together.
+    """
+    found, start, shares = [], 0, 2 * thread_count()
+    while start < n:
+        length = least * min(max((n - start) // (least * shares), 1), _LONGEST_TURN)
+        found.append(slice(start, start := min(start + length, n)))
+    return found
 
 
 @cache

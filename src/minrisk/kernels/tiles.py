@@ -3,6 +3,7 @@
 Columns are read in place, whatever their type and stride, so frames and arrays are never copied.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from minrisk.arrays import Floats, Ints
 from minrisk.kernels.jit import inlined, stage
 from minrisk.kernels.simd import (
     LANES,
+    SIDE,
     Vector,
     any_lane,
     gather,
@@ -22,6 +24,8 @@ from minrisk.kernels.simd import (
     prefetch,
     splat,
     store,
+    store_less,
+    turn,
     where,
 )
 
@@ -41,7 +45,9 @@ def address(array: NDArray[np.generic]) -> int:
 
 
 def layout_of(columns: Sequence[NDArray[np.generic]], codes: Sequence[bool], origin: int = 0) -> Ints:
-    """For each `readable` column its address from `origin`, stride, type, and address to prefetch from.
+    """For each `readable` column its address from `origin`, stride, type, address to prefetch from, and span.
+
+    A span is how many columns are read with it: 1, a square's `SIDE`, or 0 if it lies in another's square.
 
     Codes are int32, with −1 for a blank.
     """
@@ -51,8 +57,15 @@ def layout_of(columns: Sequence[NDArray[np.generic]], codes: Sequence[bool], ori
         stride, kind = column.strides[0], _CODES if coded else _KINDS[column.dtype.str[1:]]
         # Where columns are interleaved, each fetches its share of the tile's bytes.
         ahead = lowest + (start - lowest) * LANES if start - lowest < stride else start
-        described.append((start, stride, kind, ahead))
-    return np.array(described, dtype=np.intp).reshape(-1, 4)
+        described.append((start, stride, kind, ahead, 1))
+    layout = np.array(described, dtype=np.intp).reshape(-1, 5)
+    # Columns of one type that lie side by side have the same address, less their bytes before them.
+    keys = [(each[0] - at * columns[at].itemsize, *each[1:3]) for at, each in enumerate(described)]
+    for (*_, kind), alike in itertools.groupby(range(len(keys)), keys.__getitem__):
+        if len(run := list(alike)) >= SIDE and kind in (_FLOAT64, _FLOAT32, _UINT8):
+            layout[run, 4] = 0
+            layout[[*run[: -SIDE : SIDE], run[-SIDE]], 4] = SIDE  # The last may overlap the one before.
+    return layout
 
 
 @inlined
@@ -71,6 +84,13 @@ def _read(start: int, stride: int, kind: int) -> Vector:
     return where(whole < 0, np.nan, whole) if kind == _CODES else whole
 
 
+@inlined
+def _read_square(start: int, stride: int, kind: int) -> tuple[Vector, ...]:
+    if kind == _FLOAT64:
+        return turn(start, stride, np.float64)  # type: ignore[no-any-return]
+    return turn(start, stride, np.float32) if kind == _FLOAT32 else turn(start, stride, np.uint8)  # type: ignore[no-any-return]
+
+
 @stage
 def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, tiles: Floats) -> bool:
     """Fill tiles (tiles, columns, LANES) with `count` rows from `row` on, less each column's zero.
@@ -83,7 +103,12 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
         for column in range(len(layout)):
             stride, kind, zero = item(layout, (column, 1)), item(layout, (column, 2)), item(zeros, column)
             start = origin + item(layout, (column, 0)) + (row + first * LANES) * stride
-            for t in range(first, min(first + _RUN, whole)):
+            span, last = item(layout, (column, 4)), min(first + _RUN, whole)
+            for t in range(first, last if span == SIDE else first):
+                square = _read_square(start, stride, kind)
+                check += store_less(tiles, (t, column), square, zeros.ctypes.data + 8 * column)
+                start += LANES * stride
+            for t in range(first, last if span == 1 else first):
                 values = _read(start, stride, kind) - zero
                 store(tiles, (t, column), values)
                 check += values
@@ -102,4 +127,7 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
 def prefetch_tile(origin: int, layout: Ints, row: int) -> None:
     """Ask memory for the rows of a tile that will be read later."""
     for column in range(len(layout)):
-        prefetch(origin + item(layout, (column, 3)) + row * item(layout, (column, 1)))
+        start = origin + item(layout, (column, 3)) + row * item(layout, (column, 1))
+        prefetch(start)
+        if LANES > 8:  # A vector is then two cache lines.
+            prefetch(start + 64)

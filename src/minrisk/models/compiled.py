@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.arrays import Floats, Ints, frozen, log, spans
+from minrisk.arrays import Floats, Ints, frozen, log
 from minrisk.columns import Coded
 from minrisk.decision.risks import TIE
 from minrisk.densities.base import Gaussians
@@ -16,12 +16,13 @@ from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.independent import Independent, categories_of
 from minrisk.kernels import deciding, program, tiles
 from minrisk.kernels.simd import LANES
-from minrisk.kernels.threads import in_parallel
+from minrisk.kernels.threads import in_parallel, shrinking_spans
 from minrisk.labels import Label, Name
 from minrisk.models.calibration import Calibration
 from minrisk.rows import Rows
 
-_TASK = 2**25  # Multiply-adds in one thread's turn: a millisecond or two.
+_TASK = 2**24  # Multiply-adds in a thread's shortest turn: some tenths of a millisecond.
+_HUGE_PAGE = 2**18  # Numbers of eight bytes.
 _NO_LOSS = frozen(np.zeros((0, 0)))
 
 _NO_SHORTCUT = np.zeros((0, 2))
@@ -51,9 +52,9 @@ class Compiled:
         room = n + -n % LANES
         decided, kept = room if len(loss) else 0, 0 if actions_only else room
         results = (
-            np.empty((len(self.classes.ends), kept)),
-            np.empty(decided, np.intp),
-            np.empty(min(decided, kept)),
+            _empty(len(self.classes.ends) * kept).reshape(len(self.classes.ends), kept),
+            _empty(decided, np.intp),
+            _empty(min(decided, kept)),
         )
         rule = self.normalised, loss, TIE, _one_action_a_class(loss[:-1]) if actions_only else _NO_SHORTCUT
         ending = self._pass(self._columns(rows, known, trusting=True), n, rule, results)
@@ -71,7 +72,7 @@ class Compiled:
             return work(slice(0, n))
         triangles = 0 if len(self.block.slopes) else self.block.panels.size
         cost = triangles + (len(columns[1]) + 20) * (len(self.block.means) + 20)
-        return max(in_parallel(work, list(spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost))))))
+        return max(in_parallel(work, shrinking_spans(n, 16 * LANES * max(1, _TASK // (16 * LANES * cost)))))
 
     def _columns(self, rows: Rows, known: _Recode, *, trusting: bool) -> tuple[int, Ints, Floats, object]:
         """The columns' origin and layout, the value that each counts from, and what keeps them in memory.
@@ -106,6 +107,14 @@ class Compiled:
         if key and len(self._layouts) < 8 and all(np.may_share_memory(column, array) for column in columns):
             self._layouts[key] = layout  # Another array of this kind needs only its origin.
         return origin, *layout, columns
+
+
+def _empty(size: int, dtype: type = np.float64) -> NDArray[Any]:
+    """A large array lies wholly in huge pages, which the system gives sooner, and no vector spans two lines."""
+    if size < 2 * _HUGE_PAGE:
+        return np.empty(size, dtype)
+    room = np.empty(size + 2 * _HUGE_PAGE, dtype)
+    return room[-tiles.address(room) // 8 % _HUGE_PAGE :][:size]
 
 
 def _one_action_a_class(loss: Floats) -> Floats:
@@ -144,6 +153,7 @@ def compile_model(
     sizes = np.array([table.shape[1] for table in entries], dtype=np.float64)
     constants = np.zeros(len(parts)) if log_priors is None else log_priors.copy()
     flag_slopes, flag_intercepts = program.flag_form([] if numbers else entries[1:], constants)
+    block = _block([each for run in runs for each in run], len(parts), relative=log_priors is not None)
     classes = program.Classes(
         ends=np.cumsum([max(len(run), 1) for run in runs]),
         slope=float(slope),
@@ -154,8 +164,8 @@ def compile_model(
         lasts=sizes[1:] - 1,
         flag_slopes=flag_slopes,
         flag_intercepts=flag_intercepts,
+        folded=program.folded(block, slope, constants + per_feature * len(numbers)),
     )
-    block = _block([each for run in runs for each in run], len(parts), relative=log_priors is not None)
     return Compiled(numbers, tables, block, classes, log_priors is not None)
 
 
