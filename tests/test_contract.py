@@ -56,6 +56,7 @@ def test_posteriors_and_decisions(kind, chance):
     assert_allclose(np.exp(kind.model.log_posterior(pl.from_pandas(ROWS))[:, 0]), chance, atol=1e-10)
     decisions = kind.model.decide(ROWS, LOSS)
     assert decisions.action.tolist() == kind.model.actions(ROWS, LOSS).tolist() == actions(chance)
+    assert kind.model.action_index(ROWS, LOSS).tolist() == decisions.action_index.tolist()
     assert_allclose(decisions.risk, np.minimum(3 * chance, 1 - chance), atol=1e-9)
     assert kind.model.posterior(ROWS[kind.features].iloc[7].to_dict())[0, 0] == approx(chance[7])
     assert len(kind.model.decide(ROWS.iloc[:0], LOSS)) == 0

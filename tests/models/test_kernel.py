@@ -154,23 +154,43 @@ def test_actions_alone_are_those_of_least_risk(structure, costs):
         matrix, actions=range(10, 10 + len(matrix)), classes=labels, rows_are="actions"
     )
     posterior = special.softmax([[scipy_log_density(g, row) for g in gaussians] for row in x], axis=1)
-    assert model.actions(x, loss).tolist() == (10 + (posterior @ matrix.T).argmin(axis=1)).tolist()
+    best = np.tile((posterior @ matrix.T).argmin(axis=1), 5)
+    assert model.actions(x, loss).tolist() == (10 + best[: len(x)]).tolist()
+    assert model.action_index(np.tile(x, (5, 1)), loss).tolist() == best.tolist()
 
 
-def test_actions_alone_break_ties_and_mark_impossible_rows_as_decide_does():
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-200, 0), (1e200, 0), (1, -1000), (1e-305, 0)])
+def test_actions_alone_change_where_the_risks_cross(unit, offset):
+    model = mr.Model({"A": mr.Gaussian(-0.5, sd=1), "B": mr.Gaussian(0.5, sd=1)})  # The log-odds are x.
+    steps = np.outer([-1, 1], np.geomspace(1e-7 if offset else 1e-10, 1e-3, 40)).ravel()
+    for reject in np.linspace(0.05, 0.45, 7):
+        matrix = unit * np.array([[0, 1], [1, 0], [reject, reject]]) + offset
+        loss = mr.Loss.from_matrix(matrix, actions=range(3), classes=["A", "B"], rows_are="actions")
+        x = np.repeat(np.log(reject / (1 - reject)) + steps, 128)  # Each fills a block, and settles it alone.
+        assert (model.action_index(x, loss) == np.repeat(np.where(steps < 0, 0, 2), 128)).all()
+
+
+@pytest.mark.parametrize("reject", [None, 0.6])
+def test_actions_alone_break_ties_and_mark_impossible_rows_as_decide_does(reject):
     model = mr.Model({"a": mr.Bernoulli([0.1, 0.3, 0]), "b": mr.Bernoulli([0.3, 0.1, 0])})
-    assert model.actions([[1, 1, 0], [0, 0, 0], [1, 0, 0], [1, 0, 1]]).tolist() == ["a", "a", "b", None]
+    loss = reject and mr.Loss.zero_one(["a", "b"]).with_reject(reject)
+    rows = np.repeat([[1, 1, 0], [0, 0, 0], [1, 0, 0], [1, 0, 1]], 512, axis=0)
+    assert model.actions(rows, loss).tolist() == np.repeat(["a", "a", "b", None], 512).tolist()
 
 
 @pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "f2", "i8", "i4", "i2", "i1", "u8", "u1", "?"])
-def test_columns_are_read_in_any_type_and_order(dtype):
-    rng = np.random.default_rng(0)
-    model = mr.Model({k: mr.Gaussian(rng.normal(size=3), sd=2) for k in range(3)}, features=["a", "b", "c"])
-    x = rng.integers(0 if dtype[0] in "u?" else -9, 9, size=(203, 3)).astype(dtype)
+@pytest.mark.parametrize("d", [3, 8, 19])
+def test_columns_are_read_in_any_type_and_order(dtype, d):
+    rng, names = np.random.default_rng(0), [f"x{j}" for j in range(d)]
+    model = mr.Model({k: mr.Gaussian(rng.normal(size=d), sd=2) for k in range(3)}, features=names)
+    x = rng.integers(0 if dtype[0] in "u?" else -9, 9, size=(203, d)).astype(dtype)
     expected = special.softmax(model.plain_log_likelihood(model.read(x.astype(float))), axis=1)
     backwards = x[::-1, ::-1].copy()[::-1, ::-1]
-    frame = pd.DataFrame(x, columns=["a", "b", "c"])[["c", "a", "b"]] if dtype != ">f8" else x
-    for rows in (x, x.copy(), np.asfortranarray(x), backwards, np.repeat(x, 2, axis=0)[::2], frame):
+    frame = pd.DataFrame(x, columns=names)[names[::-1]] if dtype != ">f8" else x
+    inner, mapping = np.hstack([x, x, x])[:, d:-d], dict(zip(names, x.T, strict=True))
+    mixed = mapping | {"x1": x[:, 1].astype(float)}
+    spaced = np.repeat(x, 2, axis=0)[::2]
+    for rows in (x, x.copy(), np.asfortranarray(x), backwards, spaced, frame, inner, mapping, mixed):
         assert model.posterior(rows) == pytest.approx(expected, rel=1e-12)
     assert model.posterior(x[5:6]) == pytest.approx(expected[5:6], rel=1e-12)
 

@@ -14,8 +14,8 @@ from minrisk.kernels.gaussian import (
 )
 from minrisk.kernels.jit import inlined, kernel, stage
 from minrisk.kernels.missing import Blanks, integrate_blanks
-from minrisk.kernels.program import Classes, Gaussians
-from minrisk.kernels.scoring import add_tables, are_flags, choose, combine, normalise
+from minrisk.kernels.program import CLOSE, Classes, Gaussians, Shortcut
+from minrisk.kernels.scoring import add_tables, are_flags, choose, combine, normalise, weigh_roughly
 from minrisk.kernels.simd import (
     LANES,
     Vector,
@@ -26,21 +26,23 @@ from minrisk.kernels.simd import (
     load,
     maximum,
     minimum,
-    prefetch,
+    prefetch_vector,
     splat,
     store,
     where,
 )
-from minrisk.kernels.tiles import prefetch_tile, read_tiles
+from minrisk.kernels.tiles import Ahead, prefetch_tile, read_tiles, rows_ahead
 
 DONE, UNKNOWN_CATEGORY, NEEDS_NUMPY = range(3)
 """How a run ends. NumPy is needed to report an infinity, and for blanks among nearly collinear features,
 and for a row so far out that only the linear form tells the classes apart, where that form is not in use."""
 
 _FAR = -1e9
-_CLOSE = 1e-7
-import os
-_TILES = int(os.environ.get('TT',16))  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
+_ROWS = 128  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
+_WIDE_TILES, _WIDE = (
+    16,
+    2**12,
+)  # A block takes more tiles if its matrices, of so many entries, leave the cache.
 
 
 @inlined
@@ -78,27 +80,25 @@ def _write(scores: Floats, normalised: bool, by_class: Floats, row: int, origin:
             normalise(scores, t)
         for c in range(len(by_class) if by_class.shape[1] else 0):
             store(by_class, (c, row + t * LANES), load(scores, (t, c)))
-            later = by_class.ctypes.data + 8 * (c * by_class.shape[1] + row + (t + _TILES) * LANES)
-            prefetch(later)
-            prefetch(later + 64)
+            prefetch_vector(by_class.ctypes.data + 8 * (c * by_class.shape[1] + row + t * LANES + _ROWS))
 
 
 @stage
-def _choose_by_scores(
-    scores: Floats, gains: Floats, action_index: Ints, row: int, origin: int, layout: Ints
+def _choose_by_merit(
+    merits: Floats, candidates: Floats, action_index: Ints, row: int, origin: int, layout: Ints
 ) -> bool:
-    """Write the action of the class with the greatest score and gain. False if any row is close to a tie."""
+    """Write the action of the candidate with the greatest merit. False if any row is close to a tie."""
     keep_loops()
     close = splat(0.0)
-    for t in range(len(scores)):
-        prefetch_tile(origin, layout, row + (len(scores) + t) * LANES)
+    for t in range(len(merits)):
+        prefetch_tile(origin, layout, row + (len(merits) + t) * LANES)
         best, second, chosen = splat(-np.inf), splat(-np.inf), splat(0.0)
-        for c in range(len(gains)):
-            score = load(scores, (t, c)) + item(gains, (c, 0))
-            chosen = where(score > best, item(gains, (c, 1)), chosen)
-            best, second = maximum(score, best), maximum(minimum(score, best), second)
+        for c in range(len(candidates)):
+            merit = load(merits, (t, c)) + item(candidates, (c, 0))
+            chosen = where(merit > best, item(candidates, (c, 1)), chosen)
+            best, second = maximum(merit, best), maximum(minimum(merit, best), second)
         store(action_index, row + t * LANES, chosen)
-        close = where(best - second > _CLOSE * (1.0 + maximum(best, 0.0 - best)), close, 1.0)
+        close = where(best - second > CLOSE * (1.0 + maximum(best, 0.0 - best)), close, 1.0)
     return not any_lane(close > 0.0)
 
 
@@ -117,12 +117,18 @@ class _Workspace(NamedTuple):
 
 @stage
 def _score(
-    block: Gaussians, classes: Classes, tiles: Floats, finite: bool, work: _Workspace, blanks: Blanks
+    block: Gaussians,
+    classes: Classes,
+    tiles: Floats,
+    finite: bool,
+    work: _Workspace,
+    blanks: Blanks,
+    ahead: Ahead,
 ) -> int:
     """Put the tiles' class scores in `work.scores`, by the cheapest stages that suit them."""
     keep_loops()
     if finite and len(classes.flag_slopes) and are_flags(tiles):
-        multiply(classes.flag_slopes, classes.flag_intercepts, tiles, work.scores)
+        multiply(classes.flag_slopes, classes.flag_intercepts, tiles, work.scores, ahead)
         return DONE
     features, full, complete = block.means.shape[1], len(block.panels) > 0, True
     for t in range(len(tiles)):
@@ -139,13 +145,13 @@ def _score(
     constants = classes.folded if folded else block.intercepts if linear else block.constants
     sums = work.scores if folded else work.components
     if linear:
-        multiply(block.slopes, constants, tiles, sums)
+        multiply(block.slopes, constants, tiles, sums, ahead)
     elif complete and len(block.shifts) > 1:
-        score_full(block, constants, tiles, sums)
+        score_full(block, constants, tiles, sums, ahead)
     elif full:
         score_full_centred(block, tiles, blanks, work.centred, work.components)
     elif complete:
-        score_diagonal(block, constants, tiles, sums)
+        score_diagonal(block, constants, tiles, sums, ahead)
     else:
         score_diagonal_with_blanks(block, tiles, work.components)
     if block.shared and not linear and _any_far(work.components[: len(tiles)]):
@@ -162,7 +168,7 @@ def run(
     block: Gaussians,
     classes: Classes,
     source: tuple[int, Ints, Floats, int, int],
-    rule: tuple[bool, Floats, float, Floats],
+    rule: tuple[bool, Floats, float, Shortcut],
     results: tuple[Floats, Ints, Floats],
 ) -> int:
     """Work through some rows, and say how that ended.
@@ -174,16 +180,17 @@ def run(
         row, which is a multiple of `LANES`; and the row to stop before.
     rule
         Whether to turn scores into posteriors; the loss (actions, classes) above a row of each class's
-        greatest gain, or no rows if nothing is to be decided; the tolerance of ties; and, if the scores can
-        settle the action, each class's log gain and action.
+        greatest gain, or no rows if nothing is to be decided; the tolerance of ties; and a shortcut to
+        try first, which may be empty.
     results
         Scores or posteriors (classes, rows), action indices and risks, with room up to a multiple of `LANES`.
         The first and the last may have no room, and are then not written.
     """
     origin, layout, zeros, start, stop = source
-    (normalised, loss, tie, gains), (by_class, action_index, risk) = rule, results
+    (normalised, loss, tie, shortcut), (by_class, action_index, risk) = rule, results
     (components, features), columns, labels = block.means.shape, len(layout), len(classes.ends)
-    count = max(1, min(_TILES, (stop - start + LANES - 1) // LANES))
+    count = _WIDE_TILES if block.panels.size > _WIDE else _ROWS // LANES
+    count = max(1, min(count, (stop - start + LANES - 1) // LANES))
     actions = len(loss)
     work = _Workspace(
         aligned((count, columns, LANES)),
@@ -208,13 +215,21 @@ def run(
         rows = min(count * LANES, stop - row)
         used = (rows + LANES - 1) // LANES
         finite = read_tiles(origin, layout, zeros, row, rows, work.tiles)
-        ending = _score(block, classes, work.tiles[:used], finite, work, blanks)
+        ahead = rows_ahead(origin, layout, row + count * LANES)
+        unfetched = layout[:0] if ahead[1] else layout
+        ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
         if ending != DONE:
             return ending
-        if len(gains) and _choose_by_scores(work.scores[:used], gains, action_index, row, origin, layout):
+        merits = work.risks[:used] if len(shortcut.merits) else work.scores[:used]
+        if len(shortcut.merits):
+            weigh_roughly(work.scores[:used], work.components)
+            multiply(shortcut.merits, no_biases, work.components[:used], merits, (ahead[0], 0))
+        if len(shortcut.candidates) and _choose_by_merit(
+            merits, shortcut.candidates, action_index, row, origin, unfetched
+        ):
             continue
-        _write(work.scores[:used], normalised, by_class, row, origin, layout)
+        _write(work.scores[:used], normalised, by_class, row, origin, unfetched)
         if actions:
-            multiply(loss, no_biases, work.scores[:used], work.risks)
+            multiply(loss, no_biases, work.scores[:used], work.risks, (ahead[0], 0))
             choose(work.risks[:used], tie, row, action_index, risk)
     return DONE

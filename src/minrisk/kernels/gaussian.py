@@ -6,21 +6,25 @@ from minrisk.arrays import Floats
 from minrisk.kernels.jit import inlined, stage
 from minrisk.kernels.missing import Blanks
 from minrisk.kernels.program import PANEL, Gaussians
-from minrisk.kernels.simd import LANES, Vector, item, keep_loops, load, splat, store, where
+from minrisk.kernels.simd import LANES, Vector, item, keep_loops, load, prefetch, splat, store, where
+from minrisk.kernels.tiles import Ahead
 
 
 @stage
-def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats) -> None:
+def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats, ahead: Ahead) -> None:
     """products = matrix @ tile + biases for each tile, of which only the first columns are read."""
     keep_loops()
     height, width = matrix.shape
     whole = (height + 1) // PANEL * PANEL  # A panel of three rows repeats its last.
+    address, step = ahead[0], ahead[1] // max(width * whole // PANEL, 1)
     for i in range(0, whole, PANEL):
         i1, i2, i3 = i + 1, i + 2, min(i + 3, height - 1)
         for t in range(len(tiles)):
             z0, z1 = splat(item(biases, i)), splat(item(biases, i1))
             z2, z3 = splat(item(biases, i2)), splat(item(biases, i3))
             for j in range(width):
+                prefetch(address)
+                address += step
                 v = load(tiles, (t, j))
                 z0 += item(matrix, (i, j)) * v
                 z1 += item(matrix, (i1, j)) * v
@@ -52,15 +56,18 @@ def _standardised(block: Gaussians, v: Vector, k: int, j: int) -> Vector:
 
 
 @stage
-def score_diagonal(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats) -> None:
+def score_diagonal(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats, ahead: Ahead) -> None:
     """Complete rows, two components at a time."""
     keep_loops()
     components, features = block.means.shape
+    address, step = ahead[0], ahead[1] // max((components + 1) // 2 * features, 1)
     for k in range(0, components, 2):
         other = min(k + 1, components - 1)
         for t in range(len(tiles)):
             first = second = splat(0.0)
             for j in range(features):
+                prefetch(address)
+                address += step
                 v = load(tiles, (t, j))
                 y, z = _standardised(block, v, k, j), _standardised(block, v, other, j)
                 first += y * y
@@ -118,11 +125,15 @@ def _squared_length(block: Gaussians, k: int, shift: int, vectors: Floats, t: in
 
 
 @stage
-def score_full(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats) -> None:
+def score_full(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats, ahead: Ahead) -> None:
     """Complete rows, as they stand. Each component's matrix is fetched once for all the tiles."""
     keep_loops()
+    address, step = ahead[0], ahead[1] // len(block.means)
     for k in range(len(block.means)):
         for t in range(len(tiles)):
+            for line in range(address, address + step, 64):
+                prefetch(line)
+            address += step
             store(scores, (t, k), item(constants, k) - 0.5 * _squared_length(block, k, k + 1, tiles, t))
 
 

@@ -260,21 +260,24 @@ def _transposed(builder: ir.IRBuilder, square: list[ir.Value]) -> list[ir.Value]
 
 
 @_primitive
-def turn(
-    context: Context, address: types.Type, stride: types.Type, number_type: types.Type
-) -> _Operation:
-    """`gather` for `SIDE` neighbouring columns at once, which is several times quicker: a tuple of vectors."""
+def turn(context: Context, address: types.Type, stride: types.Type, number_type: types.Type) -> _Operation:
+    """`gather` of `SIDE` neighbouring columns, as a tuple of vectors. It is several times quicker."""
     kind, result = number_type.instance_type, types.UniTuple(_VECTOR, SIDE)
 
     def generate(context: BaseContext, builder: ir.IRBuilder, call: Signature, values: _Values) -> ir.Value:
-        row, start = ir.VectorType(context.get_data_type(kind), SIDE), builder.inttoptr(values[0], cgutils.voidptr_t)
+        row, start = (
+            ir.VectorType(context.get_data_type(kind), SIDE),
+            builder.inttoptr(values[0], cgutils.voidptr_t),
+        )
         rows = []
         for lane in range(LANES):
             pointer = builder.gep(start, [builder.mul(values[1], cgutils.intp_t(lane))])
             numbers = builder.load(builder.bitcast(pointer, row.as_pointer()), align=1, typ=row)
             rows.append(_as_doubles(builder, numbers, kind))
         halves = zip(_transposed(builder, rows[:SIDE]), _transposed(builder, rows[SIDE:]), strict=True)
-        return context.make_tuple(builder, result, [_shuffled(builder, *pair, range(LANES)) for pair in halves])
+        return context.make_tuple(
+            builder, result, [_shuffled(builder, *pair, range(LANES)) for pair in halves]
+        )
 
     return result(types.intp, types.intp, number_type), generate
 
@@ -283,7 +286,7 @@ def turn(
 def store_less(
     context: Context, array: types.Array, index: types.Type, vectors: types.UniTuple, numbers: types.Type
 ) -> _Operation:
-    """Store vectors one after another, each less one of the float64 numbers at an address. Gives their sum."""
+    """Store vectors in a row, each less one of the float64 numbers at an address, and give their sum."""
 
     def generate(context: BaseContext, builder: ir.IRBuilder, call: Signature, values: _Values) -> ir.Value:
         first = builder.bitcast(_pointer(context, builder, call, values), _DOUBLES.as_pointer())
@@ -318,6 +321,13 @@ def prefetch(context: Context, address: types.Type) -> _Operation:
         builder.call(function, [builder.inttoptr(values[0], cgutils.voidptr_t), word(0), word(3), word(1)])
 
     return types.none(types.intp), generate
+
+
+@inlined
+def prefetch_vector(address: int) -> None:
+    prefetch(address)
+    if LANES > 8:  # It is then two cache lines.
+        prefetch(address + 64)
 
 
 @_primitive

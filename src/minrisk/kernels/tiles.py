@@ -5,6 +5,7 @@ Columns are read in place, whatever their type and stride, so frames and arrays 
 
 import itertools
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +22,19 @@ from minrisk.kernels.simd import (
     keep_loops,
     load,
     load_at,
-    prefetch,
+    prefetch_vector,
     splat,
     store,
     store_less,
     turn,
     where,
 )
+
+Ahead: TypeAlias = tuple[int, int]
+"""An address, and how many bytes from there on a stage is to fetch for each tile that it works on.
+
+Memory takes only so many requests at once, so they are spread over the arithmetic.
+"""
 
 _FLOAT64, _FLOAT32, _INT64, _INT32, _INT8, _UINT8, _CODES = range(7)
 _KINDS = {"f8": _FLOAT64, "f4": _FLOAT32, "i8": _INT64, "i4": _INT32, "i1": _INT8, "u1": _UINT8, "b1": _UINT8}
@@ -64,7 +71,7 @@ def layout_of(columns: Sequence[NDArray[np.generic]], codes: Sequence[bool], ori
     for (*_, kind), alike in itertools.groupby(range(len(keys)), keys.__getitem__):
         if len(run := list(alike)) >= SIDE and kind in (_FLOAT64, _FLOAT32, _UINT8):
             layout[run, 4] = 0
-            layout[[*run[: -SIDE : SIDE], run[-SIDE]], 4] = SIDE  # The last may overlap the one before.
+            layout[[*run[:-SIDE:SIDE], run[-SIDE]], 4] = SIDE  # The last may overlap the one before.
     return layout
 
 
@@ -124,10 +131,15 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
 
 
 @inlined
+def rows_ahead(origin: int, layout: Ints, row: int) -> Ahead:
+    """The memory from a row on, if rows lie one after another. If not, there are no bytes to it."""
+    if not len(layout) or not 8 < item(layout, (0, 1)) <= 16 * len(layout):
+        return int(np.intp(layout.ctypes.data)), 0
+    return origin + item(layout, (0, 0)) + row * item(layout, (0, 1)), LANES * item(layout, (0, 1))
+
+
+@inlined
 def prefetch_tile(origin: int, layout: Ints, row: int) -> None:
     """Ask memory for the rows of a tile that will be read later."""
     for column in range(len(layout)):
-        start = origin + item(layout, (column, 3)) + row * item(layout, (column, 1))
-        prefetch(start)
-        if LANES > 8:  # A vector is then two cache lines.
-            prefetch(start + 64)
+        prefetch_vector(origin + item(layout, (column, 3)) + row * item(layout, (column, 1)))

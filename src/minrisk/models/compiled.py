@@ -24,8 +24,9 @@ from minrisk.rows import Rows
 _TASK = 2**24  # Multiply-adds in a thread's shortest turn: some tenths of a millisecond.
 _HUGE_PAGE = 2**18  # Numbers of eight bytes.
 _NO_LOSS = frozen(np.zeros((0, 0)))
+_NO_SHORTCUT = program.Shortcut()
+_FEW_ROWS = 1000  # Fewer do not repay working out a shortcut.
 
-_NO_SHORTCUT = np.zeros((0, 2))
 _Table = Mapping[Any, float]
 _Recode = Callable[[Rows, Sequence[Name]], Rows]
 
@@ -56,7 +57,8 @@ class Compiled:
             _empty(decided, np.intp),
             _empty(min(decided, kept)),
         )
-        rule = self.normalised, loss, TIE, _one_action_a_class(loss[:-1]) if actions_only else _NO_SHORTCUT
+        quick = actions_only and n >= _FEW_ROWS
+        rule = self.normalised, loss, TIE, program.shortcut(loss[:-1], TIE) if quick else _NO_SHORTCUT
         ending = self._pass(self._columns(rows, known, trusting=True), n, rule, results)
         if ending == deciding.UNKNOWN_CATEGORY:
             ending = self._pass(self._columns(rows, known, trusting=False), n, rule, results)
@@ -110,24 +112,11 @@ class Compiled:
 
 
 def _empty(size: int, dtype: type = np.float64) -> NDArray[Any]:
-    """A large array lies wholly in huge pages, which the system gives sooner, and no vector spans two lines."""
+    """A large array starts on a huge page and ends within one, as small pages cost far more to get."""
     if size < 2 * _HUGE_PAGE:
         return np.empty(size, dtype)
-    room = np.empty(size + 2 * _HUGE_PAGE, dtype)
+    room: NDArray[Any] = np.empty(size + 2 * _HUGE_PAGE, dtype)
     return room[-tiles.address(room) // 8 % _HUGE_PAGE :][:size]
-
-
-def _one_action_a_class(loss: Floats) -> Floats:
-    """If each class has an action of its own that gains in it alone: ln of that gain, and that action.
-
-    The best action is then that of the greatest gain × probability, which needs no exponential. A gain must
-    be large enough beside the loss that whatever counts as a tie is close in those terms too.
-    """
-    gains, owners = loss.max(axis=0) - loss, loss.argmin(axis=0)
-    own = gains.max(axis=0)
-    if np.count_nonzero(gains) == len(set(owners)) == len(own) and own.min() > 1e-4 * np.abs(loss).max():
-        return np.column_stack([np.log(own), owners])
-    return _NO_SHORTCUT
 
 
 def compile_model(

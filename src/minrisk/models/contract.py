@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.arrays import Flags, Floats, Ints, Seed, log, log_sum_exp, spans
+from minrisk.arrays import Flags, Floats, Ints, Seed, frozen, log, log_sum_exp, spans
 from minrisk.columns import Coded
 from minrisk.decision.decisions import Decisions, bayes_decisions
 from minrisk.decision.loss import Loss, aligned
 from minrisk.decision.rule import within
 from minrisk.display import Displayed, Table
 from minrisk.errors import InputError, listing, warn
-from minrisk.labels import FrozenMap, Label, Name, are_no_and_yes
+from minrisk.labels import FrozenMap, Label, Name, are_no_and_yes, label_array
 from minrisk.models.calibration import Calibration
 from minrisk.pickles import once_private
 from minrisk.plans.inputs import Inputs
@@ -104,7 +104,14 @@ class PosteriorModel(Displayed):
 
     def actions(self, rows: Any, loss: Loss | None = None) -> NDArray[Any]:
         """`decide(rows, loss).action`, and for some models sooner, as it keeps no probabilities or risks."""
-        return self.decide(rows, loss).action
+        actions, chosen = self.aligned_loss(loss).actions, self.action_index(rows, loss)
+        labels = label_array([*actions, None] if chosen.max(initial=0) == len(actions) else actions)
+        counted = labels.dtype == chosen.dtype and (labels == range(len(labels))).all()
+        return chosen if counted else frozen(labels.take(chosen))
+
+    def action_index(self, rows: Any, loss: Loss | None = None) -> Ints:
+        """As `actions`, but their positions among the loss's actions, which spares looking up the labels."""
+        return self.decide(rows, loss).action_index
 
     def with_priors(self, priors: Priors) -> "PosteriorModel":
         """The model for rows whose classes have these shares, and are otherwise the same."""

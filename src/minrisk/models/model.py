@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minrisk.arrays import Floats, Ints, Seed, frozen
 from minrisk.columns import Coded, in_order
@@ -20,7 +19,7 @@ from minrisk.densities.mixture import draw_from_each
 from minrisk.densities.planning import make_room
 from minrisk.display import Table
 from minrisk.errors import InputError, listing
-from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels, label_array, one_or_many
+from minrisk.labels import FrozenMap, Label, Matcher, Name, distinct_labels, one_or_many
 from minrisk.models.calibration import Calibration
 from minrisk.models.contract import ColumnTypes, GenerativeModel, PosteriorModel
 from minrisk.models.engine import Engine
@@ -213,21 +212,14 @@ class Model(GenerativeModel):
             return Decisions(result[0], loss, result[1], result[2])
         return bayes_decisions(super()._posterior(rows), loss)
 
-    def actions(self, rows: Any, loss: Loss | None = None) -> NDArray[Any]:
+    def action_index(self, rows: Any, loss: Loss | None = None) -> Ints:
         costs = self.aligned_loss(loss)
         table = self.read(rows, costs.columns)
         if costs.kernel_matrix is None:
-            return self._decide(table, costs).action
-        if not (result := self._posterior_engine.run(table, self.known, costs.kernel_matrix, True)):
-            return bayes_decisions(super()._posterior(table), costs).action
-        labels, chosen = label_array(costs.actions), result[1]
-        if chosen.max(initial=0) == len(labels):
-            labels = label_array([*costs.actions, None])
-        return frozen(
-            chosen
-            if labels.dtype == chosen.dtype and (labels == range(len(labels))).all()
-            else labels.take(chosen)
-        )
+            return self._decide(table, costs).action_index
+        if result := self._posterior_engine.run(table, self.known, costs.kernel_matrix, True):
+            return frozen(result[1])
+        return bayes_decisions(super()._posterior(table), costs).action_index
 
     def _posterior(self, rows: Rows) -> Floats:
         result = self._posterior_engine.run(rows, self.known)
