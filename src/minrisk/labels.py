@@ -24,9 +24,10 @@ _Value = TypeVar("_Value")
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as Python's own."""
-    if isinstance(value, np.datetime64 | np.timedelta64):  # In nanoseconds it would become a bare number.
+    # A time in nanoseconds would become a bare number.
+    if not isinstance(value, np.generic) or isinstance(value, np.datetime64 | np.timedelta64):
         return value
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item()
 
 
 def fold(text: object) -> str:

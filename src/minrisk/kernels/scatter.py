@@ -25,12 +25,11 @@ def grouped_sums(x: Floats, codes: Ints, groups: int, weights: Floats | None) ->
     cells = as_strided(x, ((n - 1) * row_step + (d - 1) * column_step + 1,), (x.itemsize,), writeable=False)
     codes = frozen(np.ascontiguousarray(codes, np.intp).view())
     weights = frozen(np.empty(0) if weights is None else np.ascontiguousarray(weights).view())
-    # Vectors run over the ends of rows, so the results are padded.
-    count, origin, sums = np.zeros(groups), np.zeros((groups, d)), np.zeros((groups, d + LANES))
-    products = np.zeros((groups, d + _TILE, d + LANES))
+    # Vectors run over the ends of rows, so these are padded.
+    count, origin, sums = np.zeros(groups), np.zeros((groups, d + LANES)), np.zeros((groups, d + LANES))
+    products = np.empty((groups, d, d))
     _accumulate(cells, (row_step, column_step), codes, weights, (count, origin, sums, products))
-    square = products[:, :d, :d]
-    return count, origin, sums[:, :d], np.where(np.tri(d, dtype=bool), square.mT, square)
+    return count, origin[:, :d], sums[:, :d], products
 
 
 @kernel
@@ -42,13 +41,15 @@ def _accumulate(
     results: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
     count, origin, sums, products = results
-    groups, d = origin.shape
+    groups, d, _ = products.shape
     queues, lengths = np.zeros((groups, _QUEUE), np.intp), np.zeros(groups, np.intp)
-    z = aligned((_QUEUE + 1, -(-d // LANES) * LANES))  # A queue's rows, and a spare row to run into.
+    width = -(-d // LANES) * LANES
+    z, triangles = aligned((_QUEUE, width)), aligned((groups, -(-d // _TILE) * _TILE, width))
     z.fill(0.0)
+    triangles.fill(0.0)
     tiles = 0
     for i in range(0, d, _TILE):
-        tiles += -((i - d) // LANES)
+        tiles += i // LANES + 1
     # The rows that are fetched stay a little ahead of all that can be queued.
     row, ahead = 0, cells.ctypes.data + 8 * steps[0] * (groups + 1) * _QUEUE
     while row < len(codes) + groups:
@@ -58,10 +59,14 @@ def _accumulate(
         if count[group] == 0 and len(queue):
             for j in range(d):
                 origin[group, j] = cells[queue[0] * steps[0] + j * steps[1]]
-        _centre(cells, steps, queue, origin[group], z, ahead)
+        _centre(cells, steps, queue, d, origin[group], z, ahead)
         count[group] += _add_sums(z, queue, weights, d, sums[group])
-        _add_products(z, len(queue), d, products[group], ahead, 8 * steps[0] // tiles + 1)
+        _add_products(z, len(queue), d, triangles[group], ahead, 8 * steps[0] // tiles + 1)
         ahead += 8 * steps[0] * len(queue)
+    for group in range(groups):
+        for i in range(d):
+            for j in range(i + 1):
+                products[group, i, j] = products[group, j, i] = triangles[group, i, j]
 
 
 @stage
@@ -79,12 +84,14 @@ def _next_queue(codes: Ints, row: int, queues: Ints, lengths: Ints) -> tuple[int
 
 
 @stage
-def _centre(cells: Floats, steps: tuple[int, int], rows: Ints, origin: Floats, z: Floats, ahead: int) -> None:
+def _centre(
+    cells: Floats, steps: tuple[int, int], rows: Ints, d: int, origin: Floats, z: Floats, ahead: int
+) -> None:
     """Put these rows, less the origin, at the top of z."""
-    d = len(origin)
-    if steps[1] == 1 and d >= LANES:
-        for block in range(0, d, LANES):
-            j = min(block, d - LANES)
+    width = z.shape[1]
+    # What a vector takes in past the end of a row bears only on the padding.
+    if steps[1] == 1 and len(rows) and item(rows, len(rows) - 1) * steps[0] + width <= len(cells):
+        for j in range(0, width, LANES):
             centre = load(origin, j)
             for slot in range(len(rows)):
                 store(z, (slot, j), load(cells, item(rows, slot) * steps[0] + j) - centre)
@@ -123,9 +130,9 @@ def _add_sums(z: Floats, rows: Ints, weights: Floats, d: int, sums: Floats) -> f
 
 @stage
 def _add_products(z: Floats, rows: int, d: int, products: Floats, ahead: int, stride: int) -> None:
-    """Add the upper triangle of Σ z zᵀ, a tile at a time, while fetching the memory from `ahead` on."""
+    """Add the lower triangle of Σ z zᵀ, a tile at a time, while fetching the memory from `ahead` on."""
     for i in range(0, d, _TILE):
-        for j in range(i, d, LANES):
+        for j in range(0, i + 1, LANES):
             first, second = load(products, (i, j)), load(products, (i + 1, j))
             third, fourth = load(products, (i + 2, j)), load(products, (i + 3, j))
             for row in range(rows):

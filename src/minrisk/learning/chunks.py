@@ -20,6 +20,7 @@ from minrisk.rows import Rows, as_rows, flat_name
 _PIECE_CELLS = 4_000_000
 _PIECE_ROWS = 500_000
 _PIECES_AT_ONCE = 2
+_IN_PLACE = 4  # Times as large. Each piece costs a sample, and merging it.
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,21 @@ class Chunk:
         return cls(_selected(rows, read), labels, weights, layout, start, keys)
 
     def pieces(self) -> list["Chunk"]:
-        """The same rows in pieces that are small enough to copy."""
+        """The same rows in pieces that are small enough to copy, or larger if they will be read in place."""
         size = min(_PIECE_CELLS // max(len(self.rows.names), 1), _PIECE_ROWS)
+        size *= _IN_PLACE if self._seems_ready() else 1
         return [self._piece(span) for span in spans(len(self.rows), size)] or [self]
+
+    def _seems_ready(self) -> bool:
+        """Whether it is an array of float64, in which a glance finds nothing to be left out or set aside."""
+        x, labels = self.rows.array, self.labels
+        if x is None or x.dtype != np.float64 or self.layout.categorical:
+            return False
+        glance = slice(None, None, len(x) // 256 + 1)
+        labelled = Rows({"target": labels[glance]}, len(x[glance])).observed("target").all()
+        return bool(
+            labelled and np.isfinite(x[glance]).all() and (self.weights is None or self.weights.all())
+        )
 
     def _piece(self, span: slice) -> "Chunk":
         return replace(self.take(span), start=self.start + span.start)

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import fields
 from functools import partial
 from typing import NamedTuple
 
 from minrisk.errors import InputError, hint, listing
+from minrisk.kernels.threads import one_blas_thread
 from minrisk.learning.chunks import Chunk
 from minrisk.learning.gaussian.learner import model_of
 from minrisk.learning.learner import as_learner, learned
@@ -17,6 +19,7 @@ from minrisk.learning.statistics import Statistics, summarise
 from minrisk.models.contract import PosteriorModel
 from minrisk.models.summary import ColumnUse
 
+_MANY_ROWS, _NARROW = 10_000, 128
 _COMMON = ("method", "features", "ignore", "calibrate", "priors", "groups", "time", "seed")
 
 
@@ -31,7 +34,13 @@ class Method(NamedTuple):
 def _gaussian(source: Source[Chunk], options: Options, novelty: bool) -> PosteriorModel:
     """Only merged statistics and a bounded sample come back from the chunks."""
     statistics, kept = source.sift(partial(summarise, options=options))
-    return model_of(statistics, options, kept, novelty=novelty)
+    # After even a small product, BLAS's threads spin for a while, on cores that the next job wants.
+    with (
+        one_blas_thread()
+        if statistics.rows > _MANY_ROWS and len(statistics.numeric) <= _NARROW
+        else nullcontext()
+    ):
+        return model_of(statistics, options, kept, novelty=novelty)
 
 
 def _discriminative(source: Source[Chunk], options: Options, novelty: bool) -> PosteriorModel:

@@ -1,6 +1,7 @@
 """Weights, means and centred sums of products by group: what Gaussians need, in a form that merges."""
 
 import functools
+import math
 import operator
 import sys
 from dataclasses import dataclass
@@ -97,7 +98,9 @@ def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> M
     """The moments of the rows of x (rows, features) by their codes. NaN and infinity pass into the result."""
     n, d = x.shape
     # A block has rows enough that merging its moments costs little beside finding them.
-    blocks = list(spans(n, max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)))
+    longest = max(_BLOCK_CELLS // max(d, 1), 16 * groups * d, 1)
+    count = 1 if n <= longest else 2 * math.ceil(n / longest / 2)  # Threads are as a rule even in number.
+    blocks = list(spans(n, max(math.ceil(n / count), 1)))
 
     # A file's pieces come too slowly to repay Numba's import.
     large = x.size >= (LARGE if "numba" in sys.modules else 4 * LARGE)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, spans
 from minrisk.errors import InputError, listing, warn
 from minrisk.labels import Label, Name
 from minrisk.learning.cases import positions
@@ -152,7 +152,8 @@ def _repeats_ids(statistics: Statistics, index: int) -> bool:
 
 
 def _has_few_values(values: Floats) -> bool:
-    return len(values) >= _MANY and all(len(_distinct(some)) <= _FEW for some in (values[:_MANY], values))
+    first = {value for value in values[:_MANY].tolist() if value == value}
+    return len(values) >= _MANY and len(first) <= _FEW and len(_distinct(values)) <= _FEW
 
 
 def _distinct(values: Floats) -> Floats:
@@ -169,7 +170,11 @@ def _originals(statistics: Statistics, columns: list[int]) -> dict[int, int]:
     class_sds = ratio(np.sqrt(observed.variance[..., 0]), sd)
     # Copies have the same size along any direction, so sorting by one brings them together.
     direction = np.sin(np.arange(len(x)) ** 2.0) / np.sqrt(len(x))
-    sizes = np.abs(ratio(direction @ np.nan_to_num(x - mean, copy=False), sd))
+    along, has_blanks = np.zeros(len(mean)), np.isnan(x).any()
+    for span in spans(len(x), max(2**15 // len(mean), 1)):
+        centred = x[span] - mean
+        along += direction[span] @ (np.nan_to_num(centred) if has_blanks else centred)
+    sizes = np.abs(ratio(along, sd))
     rounding = ratio(4 * np.spacing(np.abs(mean) + sd), sd)
 
     def copies(a: int, b: int) -> bool:

@@ -73,15 +73,16 @@ def check_size(gaussians: int, columns: int) -> None:
 def _split(cases: Cases) -> tuple[Moments, Cases]:
     """The moments of the complete rows, and the other rows."""
 
-    def moments(some: Cases) -> Moments:
-        return moments_of(some.numbers, some.labels.codes, len(cases.labels.values), some.weights)
-
+    x, codes, classes = cases.numbers, cases.labels.codes, len(cases.labels.values)
     # Sums over all rows are finite unless there are holes, so complete data needs no pass to check it.
-    if np.isfinite(cases.numbers[:64]).all() and (np.abs((found := moments(cases)).scatter) < _HUGE**2).all():
-        return found, cases[np.arange(0)]
+    if np.isfinite(x[:64]).all():
+        found = moments_of(x, codes, classes, cases.weights)
+        if (np.abs(found.scatter) < _HUGE**2).all():
+            return found, cases[np.arange(0)]
     _check_values(cases)
     holes = cases.incomplete
-    return moments(cases[~holes]), cases[holes]
+    # Rows with holes go into a group that is thrown away, so that the others need not be copied.
+    return moments_of(x, np.where(holes, classes, codes), classes + 1, cases.weights)[:classes], cases[holes]
 
 
 def _check_values(cases: Cases) -> None:

@@ -28,7 +28,7 @@ from minrisk.learning.moments import members
 from minrisk.learning.options import Options
 from minrisk.learning.roles import column_uses, is_flag
 from minrisk.learning.sources import Local, Source
-from minrisk.learning.statistics import Statistics
+from minrisk.learning.statistics import SMALL_SAMPLE_ROWS, Statistics
 from minrisk.learning.sums import check_size
 from minrisk.models.calibration import Calibration
 from minrisk.models.model import Model
@@ -191,9 +191,12 @@ class _Fitting:
         rows, gaussians = self.statistics.rows, len(densities) * self.choice.components
         width = max([len(self.statistics.numeric), *map(len, self.values.values())])
         plenty = rows > 2 * len(self.sample) or rows >= _ROWS_A_FEATURE * gaussians * width
-        scored = [(densities, self.sample)]
         if not plenty and len(self.folds):
             scored = [(self.densities(fit), test) for fit, test in self.held_out(ENOUGH_ROWS)]
+        elif self.options.learns_from_sample or (step := len(self.sample) // SMALL_SAMPLE_ROWS) < 2:
+            scored = [(densities, self.sample)]
+        else:  # A wide table has a larger sample, but the quantile of one score needs no more rows for that.
+            scored = [(densities, self.sample[np.arange(0, len(self.sample), step)])]
         scores = [_scores_of_the_tail(each, test) for each, test in scored]
         return Novelty.of(np.concatenate(scores), np.concatenate([test.mass for _, test in scored]))
 
