@@ -14,7 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
 import minrisk as mr
-from benchmarks.harness import peak_megabytes, race, share_of_limit, show
+from benchmarks.harness import best_time, peak_megabytes, race, share_of_limit, show
 from minrisk.arrays import Floats
 
 Answer = tuple[Floats, Any, Floats]  # Posterior, action and risk.
@@ -141,7 +141,7 @@ def compare(structure: str, n: int, d: int, c: int) -> list[object]:
 
 
 def actions_alone(structure: str, rule: str) -> list[object]:
-    """Each peer does as little as it can: for a zero-one loss, its graph stops at the label."""
+    """Both give the action's number. For a zero-one loss, the peer's graph stops at the likeliest class."""
     classifier, x, loss = simulate(structure, 1_000_000, 16, 8)
     model, loss = same_model(classifier), None if rule == "zero-one" else loss
     if loss is None:
@@ -149,12 +149,12 @@ def actions_alone(structure: str, rule: str) -> list[object]:
     else:
         graph, output = with_rule(classifier, x, loss.matrix()), "action"
     run = session_of(graph, output).run
-    contenders = {"minrisk": partial(model.actions, x, loss), "ONNX Runtime": lambda: run(None, {"X": x})[0]}
-    labels = np.array(model.aligned_loss(loss).actions, dtype=object)
-    same = np.mean(contenders["minrisk"]() == labels[contenders["ONNX Runtime"]()])
+    contenders = {"ours": partial(model.action_index, x, loss), "theirs": lambda: run(None, {"X": x})[0]}
+    same = np.mean(contenders["ours"]() == contenders["theirs"]())
     assert same > 1 - 1e-5, "ONNX Runtime takes other actions"
     ours, theirs = race(contenders).values()
-    return [structure, rule, ours * 1e3, theirs * 1e3, theirs / ours, f"{same:.4%}"]
+    labelled = best_time(partial(model.actions, x, loss), repeat=50)
+    return [structure, rule, ours * 1e3, theirs * 1e3, theirs / ours, f"{same:.4%}", labelled * 1e3]
 
 
 def awkward_input() -> list[list[object]]:
@@ -182,7 +182,6 @@ def run() -> None:
     header = ["model", "rows × features, classes", "ms", "fastest peer", "its ms", "ratio"]
     show("Deciding", [*header, "limit", "extra MB", "largest gap"], [compare(*case) for case in CASES])
     found = [actions_alone(case[0], rule) for case in CASES[:4] for rule in ("zero-one", "with reject")]
-    show(
-        "Actions alone, 1,000,000 × 16, 8", ["model", "loss", "ms", "ONNX Runtime ms", "ratio", "same"], found
-    )
+    header = ["model", "loss", "ms", "ONNX Runtime ms", "ratio", "same", "as labels, ms"]
+    show("Actions alone, 1,000,000 × 16, 8", header, found)
     show("Deciding, full, 1,000,000 × 16, 8", ["input", "ms", "against complete"], awkward_input())

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -68,18 +69,21 @@ def answer(target, findings):
 """)
 
 
-def cold(program: str, *arguments: object, repeat: int = 2) -> float:
-    """The least seconds: those that it prints, or else the whole process's."""
-    times = []
-    for _ in range(repeat):
-        with tempfile.TemporaryDirectory(prefix="minrisk-") as cache:
-            settings = os.environ | {"NUMBA_CACHE_DIR": cache, "MINRISK_COMPILE": "background"}
-            start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
-            printed = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE).stdout
-            times.append(float(printed or time.perf_counter() - start))
-            while list(Path(cache).glob("*.busy")):  # The next must not share the cores with its compiler.
-                time.sleep(0.2)
-    return min(times)
+def cold(program: str, *arguments: object) -> float:
+    """The seconds that it prints, or else the whole process's."""
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as cache:
+        settings = os.environ | {"NUMBA_CACHE_DIR": cache, "MINRISK_COMPILE": "background"}
+        start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
+        printed = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE).stdout
+        seconds = float(printed or time.perf_counter() - start)
+        while list(Path(cache).glob("*.busy")):  # The next must not share the cores with its compiler.
+            time.sleep(0.2)
+    return seconds
+
+
+def in_turn(*programs: list[Any], rounds: int = 5) -> list[float]:
+    """Each one's least time. They take turns, so that a busy spell on the machine hits all alike."""
+    return np.min([[cold(*program) for program in programs] for _ in range(rounds)], axis=0).tolist()
 
 
 def row(job: str, ours: float, theirs: float, folder: Path) -> list[object]:
@@ -93,9 +97,11 @@ def deciding(folder: Path) -> list[object]:
     pl.read_csv(data, n_rows=100_000).write_csv(past := folder / "past.csv")
     fit = ["fit", past, "--target", "class", "--covariance", "full", "-o", folder / "model.json"]
     subprocess.run([*MINRISK, *fit], check=True, capture_output=True)
-    subprocess.run([sys.executable, "-c", PEER_FIT, past, folder / "model.pickle"], check=True)
-    ours = cold(OUR_ROWS, folder / "model.json", data, folder / "ours.npy")
-    theirs = cold(THEIR_ROWS, folder / "model.pickle", data, folder / "theirs.npy")
+    subprocess.run([sys.executable, "-c", PEER_FIT, past, folder / "model.pickle", "svd"], check=True)
+    ours, theirs = in_turn(
+        [OUR_ROWS, folder / "model.json", data, folder / "ours.npy"],
+        [THEIR_ROWS, folder / "model.pickle", data, folder / "theirs.npy"],
+    )
     return row("1,000,000 × 16 rows of a CSV file, against pandas with scikit-learn", ours, theirs, folder)
 
 
@@ -108,8 +114,9 @@ def asking(name: str, folder: Path) -> list[list[object]]:
     cases, quarter = net.sample(1000, seed=0).cast(pl.String), len(net.nodes) // 4
     if name == "alarm":
         asked.write_text(json.dumps(cases.select(rng.permutation(cases.columns)[:quarter]).to_dicts()))
-        ours = cold(OUR_CASES, path, asked, folder / "ours.npy", repeat=3)
-        theirs = cold(THEIR_CASES, path, asked, folder / "theirs.npy", repeat=3)
+        ours, theirs = in_turn(
+            [OUR_CASES, path, asked, folder / "ours.npy"], [THEIR_CASES, path, asked, folder / "theirs.npy"]
+        )
         found.append(
             row("Load alarm and give all marginals of 1,000 cases, against pyAgrum", ours, theirs, folder)
         )
@@ -119,11 +126,9 @@ def asking(name: str, folder: Path) -> list[list[object]]:
         for order, case in zip(orders, cases.to_dicts(), strict=False)
     ]
     asked.write_text(json.dumps(questions))
-    ours = cold(OUR_QUERIES, path, asked, folder / "ours.npy", repeat=1)
+    ours = cold(OUR_QUERIES, path, asked, folder / "ours.npy")
     engines = ("LazyPropagation", "VariableElimination")
-    theirs = min(
-        cold(THEIR_QUERIES, path, asked, folder / "theirs.npy", engine, repeat=1) for engine in engines
-    )
+    theirs = min(cold(THEIR_QUERIES, path, asked, folder / "theirs.npy", engine) for engine in engines)
     return [*found, row(f"The first 100 queries of {name}", ours, theirs, folder)]
 
 

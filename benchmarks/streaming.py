@@ -38,7 +38,7 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 rows = pd.read_csv(sys.argv[1], engine="pyarrow")
 labels = rows.pop("class")
 with open(sys.argv[2], "wb") as file:
-    pickle.dump(QuadraticDiscriminantAnalysis().fit(rows, labels), file)
+    pickle.dump(QuadraticDiscriminantAnalysis(solver=sys.argv[3]).fit(rows, labels), file)
 """
 PEER_DECIDE = """
 import pickle, sys
@@ -83,8 +83,13 @@ def ours(folder: Path, data: Path, repeat: int) -> dict[str, tuple[float, float]
 
 def peers(folder: Path, data: Path) -> dict[str, tuple[float, float]]:
     model, loss, output = folder / "model.pickle", folder / "loss.csv", folder / "peer.csv"
+
+    def fit(solver: str) -> tuple[float, float]:
+        return min(measure(sys.executable, "-c", PEER_FIT, data, model, solver) for _ in range(3))
+
     return {
-        "fit": measure(sys.executable, "-c", PEER_FIT, data, model),
+        "fit, against the eigenvalue solver": fit("eigen"),
+        "fit": fit("svd"),  # scikit-learn's default
         "decide": measure(sys.executable, "-c", PEER_DECIDE, model, data, loss, output),
     }
 
@@ -121,10 +126,11 @@ def run() -> None:
         )
         write_rows(data, MILLION)
         one, peer = ours(folder, data, repeat=3), peers(folder, data)  # The first run may compile.
+        pairs = [(name, each, one[name.partition(",")[0]]) for name, each in peer.items()]
         show(
             f"A million rows of 16 features, 8 classes, full covariance, CSV to CSV: {agreement(folder)}",
             ["command", "seconds", "MB", "pandas and scikit-learn, seconds", "MB", "times as fast"],
-            [[name, *one[name], *peer[name], peer[name][0] / one[name][0]] for name in one],
+            [[name, *own, *each, each[0] / own[0]] for name, each, own in pairs],
         )
         write_rows(data, 10 * MILLION)
         ten = ours(folder, data, repeat=1)

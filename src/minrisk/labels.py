@@ -74,7 +74,10 @@ def distinct_labels(labels: Iterable[Any], what: str) -> tuple[Label, ...]:
         raise InputError(f"The {what} should be a list of labels, but are {labels!r}. Put it in a list.")
     if isinstance(labels, set | frozenset):
         raise InputError(f"The {what} are a set, whose order changes from run to run. Give a list.")
-    checked = tuple(map(plain, labels))
+    given = tuple(labels)
+    if set(map(type, given)) in ({str}, {int}) and len(set(given)) == len(given):
+        return given
+    checked = tuple(map(plain, given))
     seen: set[Label] = set()
     for label in checked:
         if not isinstance(label, Label) or label != label:

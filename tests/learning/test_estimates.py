@@ -1,6 +1,10 @@
 """Fitted parameters against closed forms and peers."""
 
+import warnings
+
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm
@@ -9,6 +13,7 @@ from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 import minrisk as mr
 from minrisk.learning.gaussian.components import Components
+from minrisk.learning.in_place import Columns
 from minrisk.learning.moments import fused_moments, plain_moments
 from tests.learning.data import STRUCTURES, assert_alike, blobs, gaussian, mixed
 
@@ -156,7 +161,17 @@ def test_stacked_gaussians_score_as_single_ones_do(holes, correlated):
 
 
 @pytest.mark.parametrize("features", [1, 3, 8, 13, 16, 37])
-@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, lambda x: x.repeat(2, 1)[::-1, ::2][::-1]])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.asarray,
+        np.asfortranarray,
+        lambda x: x.repeat(2, 1)[::-1, ::2][::-1],
+        lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
+        lambda x: np.hstack([x, np.full((len(x), 3), np.nan)])[:, :-3],
+        lambda x: Columns([column.copy() for column in x.T]),
+    ],
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_kernel_matches_numpy(features, layout, weighted):
     x, y = blobs(501, features)
@@ -185,6 +200,21 @@ def test_the_kernel_keeps_its_digits_after_a_light_outlier():
     x[0], weights[0] = 1e7, 1e-30
     found = fused_moments(x, np.zeros(100, int), 1, weights)
     assert found.variance.item() == pytest.approx(x[1:].var(), rel=1e-7)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pl.DataFrame, pd.DataFrame])
+@pytest.mark.parametrize("late", ["nothing", "blank", "no label"])
+def test_a_table_that_is_read_in_place_gives_each_class_its_moments(form, late, monkeypatch):
+    monkeypatch.setattr("minrisk.learning.chunks._PIECE_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(9000, 5)), rng.integers(3, size=9000).astype(float)
+    x[7001], y[7001] = np.nan if late == "blank" else 1.0, np.nan if late == "no label" else 0.0
+    with warnings.catch_warnings(action="ignore"):
+        model = mr.fit(form(x), y, covariance="full")
+    for label, density in model.densities.items():
+        own = x[(y == label) & ~np.isnan(x[:, 0])]
+        np.testing.assert_allclose(density.mean, own.mean(axis=0), atol=1e-9)
+        np.testing.assert_allclose(density.covariance, np.cov(own.T, bias=True), atol=1e-7)
 
 
 def test_a_large_fit_finds_late_holes_and_infinities():

@@ -4,44 +4,53 @@ Rows queue by group. When a queue fills, its rows are centred in a small buffer 
 in registers, so that the group's matrix is read and written once for many rows.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from minrisk.arrays import Floats, Ints, frozen
 from minrisk.kernels.jit import kernel, stage
-from minrisk.kernels.simd import LANES, aligned, item, load, prefetch, store
+from minrisk.kernels.simd import LANES, aligned, item, item_at, load, load_at, prefetch, store
 
 _QUEUE = 48
 _TILE = 4
 
+_Source = tuple[Ints, int, int]  # Each column's address, their stride, and how many rows are runs.
 
-def grouped_sums(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> tuple[Floats, ...]:
-    """For each group Σ w, an origin (its first row), Σ w z and Σ w z zᵀ, where z = x − origin."""
-    n, d = x.shape
-    if not x.flags.aligned or min(x.strides) < 0:
-        x = x.copy()
-    row_step, column_step = (stride // x.itemsize for stride in x.strides)
-    # As one run of cells, every layout takes the same compiled code, and none is copied.
-    cells = as_strided(x, ((n - 1) * row_step + (d - 1) * column_step + 1,), (x.itemsize,), writeable=False)
+
+def grouped_sums(
+    columns: Floats | Sequence[Floats], codes: Ints, groups: int, weights: Floats | None
+) -> tuple[Floats, ...]:
+    """For each group Σ w, an origin (its first row), Σ w z and Σ w z zᵀ, where z = x − origin.
+
+    The columns are read where they lie, and must all have one stride.
+    """
+    d, stride = len(columns), columns[0].strides[0]
+    if isinstance(columns, np.ndarray):
+        starts = columns.ctypes.data + columns.strides[0] * np.arange(d)
+    else:
+        starts = np.array([column.ctypes.data for column in columns], dtype=np.intp)
+    # Where rows are runs of numbers, all but the last few can be read in whole vectors.
+    in_runs = isinstance(columns, np.ndarray) and columns.strides[0] == 8 and stride >= 8 * d
+    runs = len(codes) - LANES if in_runs else 0
     codes = frozen(np.ascontiguousarray(codes, np.intp).view())
     weights = frozen(np.empty(0) if weights is None else np.ascontiguousarray(weights).view())
     # Vectors run over the ends of rows, so these are padded.
     count, origin, sums = np.zeros(groups), np.zeros((groups, d + LANES)), np.zeros((groups, d + LANES))
     products = np.empty((groups, d, d))
-    _accumulate(cells, (row_step, column_step), codes, weights, (count, origin, sums, products))
+    _accumulate((starts, stride, runs), codes, weights, (count, origin, sums, products))
     return count, origin[:, :d], sums[:, :d], products
 
 
 @kernel
 def _accumulate(
-    cells: Floats,
-    steps: tuple[int, int],
+    source: _Source,
     codes: Ints,
     weights: Floats,
     results: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
     count, origin, sums, products = results
-    groups, d, _ = products.shape
+    (starts, stride, _), (groups, d, _) = source, products.shape
     queues, lengths = np.zeros((groups, _QUEUE), np.intp), np.zeros(groups, np.intp)
     width = -(-d // LANES) * LANES
     z, triangles = aligned((_QUEUE, width)), aligned((groups, -(-d // _TILE) * _TILE, width))
@@ -51,18 +60,18 @@ def _accumulate(
     for i in range(0, d, _TILE):
         tiles += i // LANES + 1
     # The rows that are fetched stay a little ahead of all that can be queued.
-    row, ahead = 0, cells.ctypes.data + 8 * steps[0] * (groups + 1) * _QUEUE
+    row, ahead = 0, (groups + 1) * _QUEUE
     while row < len(codes) + groups:
         row, group = _next_queue(codes, row, queues, lengths)
         queue = queues[group, : lengths[group]]
         lengths[group] = 0
         if count[group] == 0 and len(queue):
             for j in range(d):
-                origin[group, j] = cells[queue[0] * steps[0] + j * steps[1]]
-        _centre(cells, steps, queue, d, origin[group], z, ahead)
+                origin[group, j] = item_at(starts[j] + queue[0] * stride)
+        _centre(source, queue, origin[group], z, ahead)
         count[group] += _add_sums(z, queue, weights, d, sums[group])
-        _add_products(z, len(queue), d, triangles[group], ahead, 8 * steps[0] // tiles + 1)
-        ahead += 8 * steps[0] * len(queue)
+        _add_products(z, len(queue), d, triangles[group], starts[0] + ahead * stride, stride // tiles + 1)
+        ahead += len(queue)
     for group in range(groups):
         for i in range(d):
             for j in range(i + 1):
@@ -84,25 +93,23 @@ def _next_queue(codes: Ints, row: int, queues: Ints, lengths: Ints) -> tuple[int
 
 
 @stage
-def _centre(
-    cells: Floats, steps: tuple[int, int], rows: Ints, d: int, origin: Floats, z: Floats, ahead: int
-) -> None:
-    """Put these rows, less the origin, at the top of z."""
-    width = z.shape[1]
-    # What a vector takes in past the end of a row bears only on the padding.
-    if steps[1] == 1 and len(rows) and item(rows, len(rows) - 1) * steps[0] + width <= len(cells):
-        for j in range(0, width, LANES):
-            centre = load(origin, j)
+def _centre(source: _Source, rows: Ints, origin: Floats, z: Floats, ahead: int) -> None:
+    """Put these rows, less the origin, at the top of z. Rows from `ahead` on will be wanted soon."""
+    starts, stride, runs = source
+    if len(rows) and item(rows, len(rows) - 1) < runs:
+        # What a vector takes in past the end of a row bears only on the padding.
+        for j in range(0, z.shape[1], LANES):
+            start, centre = item(starts, j), load(origin, j)
             for slot in range(len(rows)):
-                store(z, (slot, j), load(cells, item(rows, slot) * steps[0] + j) - centre)
+                store(z, (slot, j), load_at(start + item(rows, slot) * stride) - centre)
         return
-    for j in range(d):
-        start, middle = j * steps[1], origin[j]
-        if steps[0] == 1:  # Stored column by column, so each is fetched ahead by itself.
+    for j in range(len(starts)):
+        start, middle = item(starts, j), origin[j]
+        if stride == 8:  # Stored column by column, so each is fetched ahead by itself.
             for line in range(0, 8 * _QUEUE, 64):
-                prefetch(ahead + 8 * start + line)
+                prefetch(start + 8 * ahead + line)
         for slot in range(len(rows)):
-            z[np.uintp(slot), np.uintp(j)] = item(cells, start + item(rows, slot) * steps[0]) - middle
+            z[np.uintp(slot), np.uintp(j)] = item_at(start + item(rows, slot) * stride) - middle
 
 
 @stage

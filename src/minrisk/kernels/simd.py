@@ -311,6 +311,17 @@ def load_at(context: Context, address: types.Type) -> _Operation:
 
 
 @_primitive
+def item_at(context: Context, address: types.Type) -> _Operation:
+    """The float64 number at an address."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, call: Signature, values: _Values) -> ir.Value:
+        double = ir.DoubleType()
+        return builder.load(builder.inttoptr(values[0], double.as_pointer()), align=1, typ=double)
+
+    return types.float64(types.intp), generate
+
+
+@_primitive
 def prefetch(context: Context, address: types.Type) -> _Operation:
     """Ask for the cache line at an address, which need not be valid."""
 

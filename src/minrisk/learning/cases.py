@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from minrisk.columns import Coded, Column, coded, concatenated
 from minrisk.errors import InputError
 from minrisk.labels import Label, Name
 from minrisk.learning.chunks import Chunk
+from minrisk.learning.in_place import Columns
 from minrisk.rows import Rows
 
 _HEAD = 1024  # Rows that usually show every label, and so spare a pass over the rest.
@@ -33,8 +35,9 @@ class Cases:
         weights = None if self.weights is None else self.weights[rows]
         categories = {name: column[rows] for name, column in self.categories.items()}
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        by_rows = isinstance(self.numbers, np.ndarray) and self.numbers.flags.c_contiguous
         # `take` is several times quicker than indexing, but would first copy an array in any other order.
-        numbers = self.numbers.take(rows, axis=0) if self.numbers.flags.c_contiguous else self.numbers[rows]
+        numbers = self.numbers.take(rows, axis=0) if by_rows else self.numbers[rows]
         return Cases(
             self.labels[rows],
             weights,
@@ -77,6 +80,10 @@ class Cases:
             return Rows.of_array(self.numbers, self.numeric)
         return Rows({**dict(zip(self.numeric, self.numbers.T, strict=True)), **self.categories}, len(self))
 
+    def gathered(self) -> "Cases":
+        """With the numbers in one array, if they were read in place."""
+        return replace(self, numbers=np.asarray(self.numbers))
+
     def compact(self) -> "Cases":
         """Without the categories that no row has."""
         return replace(self, categories={name: used(column) for name, column in self.categories.items()})
@@ -86,8 +93,11 @@ class Cases:
         return self.categories[name] if name in self.categories else Coded((), np.full(len(self), -1))
 
 
-def read_cases(chunk: Chunk) -> tuple[Cases, int]:
-    """The rows of a chunk that count, and how many were dropped for having no label."""
+def read_cases(chunk: Chunk, *, in_place: bool = False) -> tuple[Cases, int]:
+    """The rows of a chunk that count, and how many were dropped for having no label.
+
+    If `in_place`, the numbers may be `Columns`, which serve only for finding moments and for picking rows.
+    """
     rows, weights = chunk.rows, chunk.weights
     labels = _labels(chunk.labels, "the target")
     unlabelled = 0
@@ -106,7 +116,9 @@ def read_cases(chunk: Chunk) -> tuple[Cases, int]:
             if column.values:  # A blank column shows no type, whatever its library says.
                 categories[name] = column
     numeric = tuple(name for name in rows.names if name not in categories)
-    return Cases(labels, weights, numeric, _matrix(rows, numeric), categories, chunk.keys), unlabelled
+    return Cases(
+        labels, weights, numeric, _matrix(rows, numeric, in_place), categories, chunk.keys
+    ), unlabelled
 
 
 def positions(wanted: Sequence[Label], among: Sequence[Label]) -> Ints:
@@ -162,10 +174,12 @@ def _labels(column: Column, where: str) -> Coded:
     return used(coded(column))
 
 
-def _matrix(rows: Rows, names: tuple[Name, ...]) -> Floats:
+def _matrix(rows: Rows, names: tuple[Name, ...], in_place: bool) -> Floats:
     """The numbers, not checked: an infinity shows in the moments, which spares a pass."""
     if rows.array is not None and names == rows.names:
         return rows.array.astype(np.float64, copy=False)
+    if in_place and names and all(Columns.suit(rows.column(name)) for name in names):
+        return cast(Floats, Columns([cast(Floats, rows.column(name)) for name in names]))
     matrix = np.empty((len(names), len(rows)))
     for index, name in enumerate(names):
         column = rows.column(name)

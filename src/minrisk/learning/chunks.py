@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from minrisk.columns import Coded, Column, as_column, check_index, coded
 from minrisk.dates import dates_in_numbers, dates_of
 from minrisk.errors import InputError, RowError, TooLargeError, listing, warn
 from minrisk.labels import Matcher, Name, plain
+from minrisk.learning.in_place import Columns
 from minrisk.learning.options import MOST_COLUMNS, Options
 from minrisk.rows import Rows, as_rows, flat_name
 
@@ -86,16 +87,19 @@ class Chunk:
     def pieces(self) -> list["Chunk"]:
         """The same rows in pieces that are small enough to copy, or larger if they will be read in place."""
         size = min(_PIECE_CELLS // max(len(self.rows.names), 1), _PIECE_ROWS)
-        size *= _IN_PLACE if self._seems_ready() else 1
+        if len(self.rows) > size and self.rows.names and not self.layout.categorical and self._seems_ready():
+            size *= _IN_PLACE
         return [self._piece(span) for span in spans(len(self.rows), size)] or [self]
 
     def _seems_ready(self) -> bool:
-        """Whether it is an array of float64, in which a glance finds nothing to be left out or set aside."""
-        x, labels = self.rows.array, self.labels
-        if x is None or x.dtype != np.float64 or self.layout.categorical:
+        """Whether it is all float64, and a glance finds nothing that will be left out or set aside."""
+        x: Any = self.rows.array
+        if x is None and all(map(Columns.suit, columns := list(map(self.rows.column, self.rows.names)))):
+            x = Columns(cast("list[Floats]", columns))
+        elif x is None or x.dtype != np.float64:
             return False
         glance = slice(None, None, len(x) // 256 + 1)
-        labelled = Rows({"target": labels[glance]}, len(x[glance])).observed("target").all()
+        labelled = Rows({"target": self.labels[glance]}, len(x[glance])).observed("target").all()
         return bool(
             labelled and np.isfinite(x[glance]).all() and (self.weights is None or self.weights.all())
         )

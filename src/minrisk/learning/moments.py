@@ -11,6 +11,7 @@ import numpy as np
 from minrisk.arrays import Floats, Ints, spans
 from minrisk.kernels.compile_policy import can_compile
 from minrisk.kernels.threads import in_parallel
+from minrisk.learning.in_place import Columns
 
 _BLOCK_CELLS = 2_000_000
 LARGE = 2**19  # Cells. Fewer are not worth loading a compiled kernel for.
@@ -117,7 +118,8 @@ def moments_of(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> M
 def fused_moments(x: Floats, codes: Ints, groups: int, weights: Floats | None) -> Moments:
     from minrisk.kernels.scatter import grouped_sums
 
-    count, origin, sums, products = grouped_sums(x, codes, groups, weights)
+    columns = x.columns if isinstance(x, Columns) else x.T
+    count, origin, sums, products = grouped_sums(columns, codes, groups, weights)
     step, spread = ratio(sums, count[:, None]), ratio(sums, np.sqrt(count)[:, None])
     scatter = products - spread[:, :, None] * spread[:, None, :]
     if (diagonal(products) > 1e4 * diagonal(scatter)).any():  # An origin was far out, so digits were lost.

@@ -18,7 +18,7 @@ from minrisk.learning.sums import Sums, check_size, has_room
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 2**23
-SMALL_SAMPLE_ROWS = 4096
+_SMALL_SAMPLE_ROWS = 4096
 _TRAINING_ROWS = 200_000  # For the methods that learn from the sample alone.
 _TRAINING_CELLS = 2**24
 _CELLS_A_SECOND = 40_000  # An estimate and not a measurement, so that every run draws the same rows.
@@ -132,7 +132,7 @@ class Statistics:
 
 def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
     """The statistics of a chunk, and the rows of it that EM would need to see again."""
-    cases, unlabelled = read_cases(chunk)
+    cases, unlabelled = read_cases(chunk, in_place=options.components == 1)
     classes, codes = cases.labels.values, cases.labels.codes
     _check_classes(len(classes))
     if options.correlated and (options.covariance, options.components) != ("auto", 1):
@@ -159,8 +159,8 @@ def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
 def _sample_size(columns: int, options: Options) -> int:
     if options.method in DISCRIMINATIVE:
         in_time = (options.time_budget or np.inf) * _CELLS_A_SECOND / max(columns, 20)
-        return int(min(_TRAINING_ROWS, _TRAINING_CELLS // max(columns, 1), max(in_time, SMALL_SAMPLE_ROWS)))
-    wanted = _SAMPLE_ROWS if options.learns_from_sample else max(SMALL_SAMPLE_ROWS, 256 * columns)
+        return int(min(_TRAINING_ROWS, _TRAINING_CELLS // max(columns, 1), max(in_time, _SMALL_SAMPLE_ROWS)))
+    wanted = _SAMPLE_ROWS if options.learns_from_sample else max(_SMALL_SAMPLE_ROWS, 256 * columns)
     return min(wanted, _SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1))
 
 

@@ -31,7 +31,7 @@ class Sums:
             complete, rest = _split(cases)
             weights, observed = complete.count, complete.by_feature()
         else:
-            _check_values(cases)
+            _check_values(cases := cases.gathered())
             complete, rest = None, cases
             weights, observed = np.zeros(classes), Moments.empty((classes, d), 1)
         if len(rest):
@@ -79,7 +79,7 @@ def _split(cases: Cases) -> tuple[Moments, Cases]:
         found = moments_of(x, codes, classes, cases.weights)
         if (np.abs(found.scatter) < _HUGE**2).all():
             return found, cases[np.arange(0)]
-    _check_values(cases)
+    _check_values(cases := cases.gathered())
     holes = cases.incomplete
     # Rows with holes go into a group that is thrown away, so that the others need not be copied.
     return moments_of(x, np.where(holes, classes, codes), classes + 1, cases.weights)[:classes], cases[holes]

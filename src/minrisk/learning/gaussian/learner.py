@@ -28,7 +28,7 @@ from minrisk.learning.moments import members
 from minrisk.learning.options import Options
 from minrisk.learning.roles import column_uses, is_flag
 from minrisk.learning.sources import Local, Source
-from minrisk.learning.statistics import SMALL_SAMPLE_ROWS, Statistics
+from minrisk.learning.statistics import Statistics
 from minrisk.learning.sums import check_size
 from minrisk.models.calibration import Calibration
 from minrisk.models.model import Model
@@ -36,6 +36,7 @@ from minrisk.models.novelty import Novelty, novelty_scores
 from minrisk.models.summary import ColumnUse, FitSummary
 from minrisk.probabilities import class_priors
 
+_ROWS_FOR_THE_CUT = 4096
 _ROWS_A_FEATURE = 100  # For each Gaussian, past which the training rows score like new ones.
 
 
@@ -193,7 +194,7 @@ class _Fitting:
         plenty = rows > 2 * len(self.sample) or rows >= _ROWS_A_FEATURE * gaussians * width
         if not plenty and len(self.folds):
             scored = [(self.densities(fit), test) for fit, test in self.held_out(ENOUGH_ROWS)]
-        elif self.options.learns_from_sample or (step := len(self.sample) // SMALL_SAMPLE_ROWS) < 2:
+        elif self.options.learns_from_sample or (step := len(self.sample) // _ROWS_FOR_THE_CUT) < 2:
             scored = [(densities, self.sample)]
         else:  # A wide table has a larger sample, but the quantile of one score needs no more rows for that.
             scored = [(densities, self.sample[np.arange(0, len(self.sample), step)])]
