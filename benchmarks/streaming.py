@@ -83,13 +83,10 @@ def ours(folder: Path, data: Path, repeat: int) -> dict[str, tuple[float, float]
 
 def peers(folder: Path, data: Path) -> dict[str, tuple[float, float]]:
     model, loss, output = folder / "model.pickle", folder / "loss.csv", folder / "peer.csv"
-
-    def fit(solver: str) -> tuple[float, float]:
-        return min(measure(sys.executable, "-c", PEER_FIT, data, model, solver) for _ in range(3))
-
     return {
-        "fit, against the eigenvalue solver": fit("eigen"),
-        "fit": fit("svd"),  # scikit-learn's default
+        "fit": min(
+            measure(sys.executable, "-c", PEER_FIT, data, model, each) for each in ("svd", "eigen") * 2
+        ),
         "decide": measure(sys.executable, "-c", PEER_DECIDE, model, data, loss, output),
     }
 
@@ -125,12 +122,11 @@ def run() -> None:
             folder / "loss.csv"
         )
         write_rows(data, MILLION)
-        one, peer = ours(folder, data, repeat=3), peers(folder, data)  # The first run may compile.
-        pairs = [(name, each, one[name.partition(",")[0]]) for name, each in peer.items()]
+        one, peer = ours(folder, data, repeat=4), peers(folder, data)  # The first run may compile.
         show(
             f"A million rows of 16 features, 8 classes, full covariance, CSV to CSV: {agreement(folder)}",
             ["command", "seconds", "MB", "pandas and scikit-learn, seconds", "MB", "times as fast"],
-            [[name, *own, *each, each[0] / own[0]] for name, each, own in pairs],
+            [[name, *one[name], *peer[name], peer[name][0] / one[name][0]] for name in one],
         )
         write_rows(data, 10 * MILLION)
         ten = ours(folder, data, repeat=1)

@@ -224,7 +224,7 @@ class Gaussian(BaseDensity):
 
     def log_density_at(self, rows: Rows) -> Floats:
         part, result = rows.matrix_in_parts(), np.empty(len(rows))
-        blocks = list(spans(len(rows), max(256, 2**16 // self.dimension)))  # Keeps the temporaries in cache.
+        blocks = list(spans(len(rows), max(256, 2**18 // self.dimension)))  # Keeps the temporaries in cache.
 
         def fill(span: slice) -> None:
             squared_distance, normaliser = self._distances(part(span))

@@ -273,6 +273,7 @@ class GenerativeModel(PosteriorModel):
 
     priors: Mapping[Label, float]
     is_generative = True
+    _new_likelihoods = False  # Whether they are a new array each time, in which the posterior may be written.
 
     def log_likelihood(self, rows: Any) -> Floats:
         """ln p(x | class), of shape (rows, classes), with what was not observed integrated out."""
@@ -348,7 +349,8 @@ class GenerativeModel(PosteriorModel):
 
     def _posterior(self, rows: Rows) -> Floats:
         own = rows.select([name for name in self.features if name in rows.names])
-        return normalised(self._checked(self.scaled_log_likelihood(own), rows), self.log_priors)
+        logs = self._checked(self.scaled_log_likelihood(own), rows)
+        return normalised(logs, self.log_priors, overwrite=self._new_likelihoods)
 
 
 def _from_top(log_joint: Floats) -> Floats:
@@ -357,9 +359,9 @@ def _from_top(log_joint: Floats) -> Floats:
         return np.asarray(log_joint - log_joint.max(axis=1, keepdims=True))
 
 
-def normalised(logs: Floats, log_priors: Floats | float = 0.0) -> Floats:
+def normalised(logs: Floats, log_priors: Floats | float = 0.0, *, overwrite: bool = False) -> Floats:
     """Bayes' formula: the posterior (rows, classes) from ln p(x, class), or from likelihoods and priors."""
-    posterior = np.empty_like(logs, dtype=np.float64)
+    posterior = logs if overwrite else np.empty_like(logs, dtype=np.float64)
     for span in spans(len(logs), 2**13):  # Keeps the temporaries in cache.
         joint = np.exp(_from_top(logs[span] + log_priors))
         posterior[span] = joint / joint.sum(axis=1, keepdims=True)

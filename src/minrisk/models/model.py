@@ -68,6 +68,7 @@ class Model(GenerativeModel):
 
     densities: Mapping[Label, Any]
     novelty: "Novelty | None" = None
+    _new_likelihoods = True
 
     def __init__(
         self,

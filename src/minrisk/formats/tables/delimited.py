@@ -38,13 +38,10 @@ class _Range:
 
     @classmethod
     def of(cls, block: bytes, path: Path, start: int, line: int, separator: str) -> "_Range":
-        count = _count(block, "\n") + (block[-1:] not in b"\n")
-        if b'"' not in block:
-            records, separators = count, _count(block, separator)
-        else:
-            records = len(_unquoted(block, "\n")) + (block[-1:] not in b"\n")
-            separators = len(_unquoted(block, separator))
-        width = 1 + separators / count if records == count > 0 else None
+        bare, feeds = _with_quoted_blanked(block), _count(block, "\n")
+        count = feeds + (block[-1:] not in b"\n")
+        one_line_each = count and (bare is block or _count(bare, "\n") == feeds)
+        width = 1 + _count(bare, separator) / count if one_line_each else None
         return cls(path, start, start + len(block), range(line, line + count), width)
 
     def load(self) -> bytes:
@@ -54,19 +51,29 @@ class _Range:
         return block + b"\n" if block and not block.endswith(b"\n") else block
 
 
-def _count(block: bytes, sign: str) -> int:
+def _count(block: bytes | memoryview, sign: str) -> int:
     """Several times quicker than `bytes.count`, in stretches that stay in the cache."""
     codes = np.frombuffer(block, np.uint8)
     return sum(int(np.count_nonzero(codes[span] == ord(sign))) for span in spans(len(codes), 1 << 18))
 
 
+def _with_quoted_blanked(block: bytes) -> bytes | memoryview:
+    """The block with zeros for all that lies inside quotes."""
+    if b'"' not in block:
+        return block
+    codes = np.frombuffer(block, np.uint8)
+    # A bit for each quote. Summing the bits modulo 2, within words and then across them, marks the insides.
+    bits = np.packbits(codes == ord('"'), bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return (codes * np.unpackbits(~words.view(np.uint8), count=len(codes), bitorder="little")).data
+
+
 def _unquoted(block: bytes, sign: str) -> Ints:
     """The positions of a sign outside quotes."""
-    codes = np.frombuffer(block, np.uint8)
-    found = np.flatnonzero(codes == ord(sign))
-    if b'"' in block:
-        found = found[np.searchsorted(np.flatnonzero(codes == ord('"')), found) % 2 == 0]
-    return found
+    return np.flatnonzero(np.frombuffer(_with_quoted_blanked(block), np.uint8) == ord(sign))
 
 
 def _blank_together(columns: list[pl.Series]) -> bool:
