@@ -67,18 +67,56 @@ def answer(target, findings):
     engine.addTarget(target)
     return engine.posterior(target).toarray()
 """)
+# Each job is repeated until its kernels are in the cache, and then until they must have been loaded.
+WAITS = """
+import json, time, numpy as np, minrisk as mr
+from minrisk.kernels.background import mark
+rng = np.random.default_rng(0)
+x, y = rng.normal(size=(200_000, 16)), rng.integers(4, size=200_000)
+model, table = mr.fit(x[:9000], y[:9000], covariance="full"), [[0.9, 0.1], [0.2, 0.8]]
+trees = mr.fit(x[:2000], x[:2000, 0] * x[:2000, 1] > 0, method="boosted")
+chain = {f"v{n + 1}": mr.Node([0, 1], table, f"v{n}") for n in range(30)}
+net = mr.Network({"v0": mr.Node([0, 1], [0.5, 0.5]), **chain})
+cases = net.sample(5000, seed=0)
+jobs = {
+    "deciding": lambda: model.decide(x),
+    "fitting": lambda: mr.fit(x, y, covariance="full"),
+    "trees": lambda: trees.decide(x[:1000]),
+    "queries": lambda: net.query("v0", {"v30": 1}),
+    "cases": lambda: net.posteriors(cases[:, ::4]),
+    "graphs": lambda: mr.learn_network(cases[:, :8]),
+}
+found = []
+for family, job in jobs.items():
+    times = []
+    def timed():
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    while not mark(family).exists():
+        timed()
+    for _ in range(3):
+        timed()
+    found.append([family, len(times), times[0], times[-1], max(times)])
+print(json.dumps(found))
+"""
 
 
 def cold(program: str, *arguments: object) -> float:
     """The seconds that it prints, or else the whole process's."""
+    seconds, printed = with_empty_cache(program, *arguments)
+    return float(printed or seconds)
+
+
+def with_empty_cache(program: str, *arguments: object) -> tuple[float, bytes]:
     with tempfile.TemporaryDirectory(prefix="minrisk-") as cache:
         settings = os.environ | {"NUMBA_CACHE_DIR": cache, "MINRISK_COMPILE": "background"}
         start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
         printed = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE).stdout
-        seconds = float(printed or time.perf_counter() - start)
+        seconds = time.perf_counter() - start
         while list(Path(cache).glob("*.busy")):  # The next must not share the cores with its compiler.
             time.sleep(0.2)
-    return seconds
+    return seconds, printed
 
 
 def in_turn(*programs: list[Any], rounds: int = 5) -> list[float]:
@@ -138,3 +176,5 @@ def run() -> None:
         for name in ("alarm", "hepar2", "andes") if (SHARED / "networks").is_dir() else ():
             found += asking(name, Path(scratch))
     show("With an empty cache", ["job", "seconds", "the peer's", "ratio"], found)
+    header = ["kernels", "calls", "first, seconds", "last", "longest"]
+    show("Calls while kernels compile and load", header, json.loads(with_empty_cache(WAITS)[1]))

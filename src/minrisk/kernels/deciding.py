@@ -39,10 +39,12 @@ and for a row so far out that only the linear form tells the classes apart, wher
 
 _FAR = -1e9
 _ROWS = 128  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
-_WIDE_TILES, _WIDE = (
-    16,
-    2**12,
-)  # A block takes more tiles if its matrices, of so many entries, leave the cache.
+_WIDE = 2**12  # Entries of the matrices. More do not stay in cache, so a block has more tiles to use them on.
+_WIDE_TILES = 16
+
+_Source = tuple[int, Ints, Floats, int, int]
+_Rule = tuple[bool, Floats, float, Shortcut]
+_Results = tuple[Floats, Ints, Floats]
 
 
 @inlined
@@ -113,9 +115,10 @@ class _Workspace(NamedTuple):
     risks: Floats  # (tiles, actions + 1)
     sums: Floats  # (LANES,): each row's sum over the tables
     entries: Ints  # (tables,): where in them each row looks
+    no_biases: Floats  # (actions + 1,): zeros
 
 
-@stage
+@inlined
 def _score(
     block: Gaussians,
     classes: Classes,
@@ -126,7 +129,6 @@ def _score(
     ahead: Ahead,
 ) -> int:
     """Put the tiles' class scores in `work.scores`, by the cheapest stages that suit them."""
-    keep_loops()
     if finite and len(classes.flag_slopes) and are_flags(tiles):
         multiply(classes.flag_slopes, classes.flag_intercepts, tiles, work.scores, ahead)
         return DONE
@@ -151,7 +153,7 @@ def _score(
     elif full:
         score_full_centred(block, tiles, blanks, work.centred, work.components)
     elif complete:
-        score_diagonal(block, constants, tiles, sums, ahead)
+        score_diagonal(block.means, block.scales, constants, tiles, sums, ahead)
     else:
         score_diagonal_with_blanks(block, tiles, work.components)
     if block.shared and not linear and _any_far(work.components[: len(tiles)]):
@@ -163,14 +165,45 @@ def _score(
     return DONE
 
 
-@kernel
-def run(
+@stage
+def _run_blocks(
     block: Gaussians,
     classes: Classes,
-    source: tuple[int, Ints, Floats, int, int],
-    rule: tuple[bool, Floats, float, Shortcut],
-    results: tuple[Floats, Ints, Floats],
+    source: _Source,
+    rule: _Rule,
+    results: _Results,
+    work: _Workspace,
+    blanks: Blanks,
 ) -> int:
+    keep_loops()
+    (origin, layout, zeros, start, stop), count = source, len(work.tiles)
+    (normalised, loss, tie, shortcut), (by_class, action_index, risk) = rule, results
+    for row in range(start, stop, count * LANES):
+        rows = min(count * LANES, stop - row)
+        used = (rows + LANES - 1) // LANES
+        finite = read_tiles(origin, layout, zeros, row, rows, work.tiles)
+        ahead = rows_ahead(origin, layout, row + count * LANES)
+        unfetched = layout[:0] if ahead[1] else layout
+        ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
+        if ending != DONE:
+            return ending
+        merits = work.risks[:used] if len(shortcut.merits) else work.scores[:used]
+        if len(shortcut.merits):
+            weigh_roughly(work.scores[:used], work.components)
+            multiply(shortcut.merits, work.no_biases, work.components[:used], merits, (ahead[0], 0))
+        if len(shortcut.candidates) and _choose_by_merit(
+            merits, shortcut.candidates, action_index, row, origin, unfetched
+        ):
+            continue
+        _write(work.scores[:used], normalised, by_class, row, origin, unfetched)
+        if len(loss):
+            multiply(loss, work.no_biases, work.scores[:used], work.risks, (ahead[0], 0))
+            choose(work.risks[:used], tie, row, action_index, risk)
+    return DONE
+
+
+@kernel
+def run(block: Gaussians, classes: Classes, source: _Source, rule: _Rule, results: _Results) -> int:
     """Work through some rows, and say how that ended.
 
     Parameters
@@ -186,12 +219,10 @@ def run(
         Scores or posteriors (classes, rows), action indices and risks, with room up to a multiple of `LANES`.
         The first and the last may have no room, and are then not written.
     """
-    origin, layout, zeros, start, stop = source
-    (normalised, loss, tie, shortcut), (by_class, action_index, risk) = rule, results
+    (_, layout, _, start, stop), actions = source, len(rule[1])
     (components, features), columns, labels = block.means.shape, len(layout), len(classes.ends)
     count = _WIDE_TILES if block.panels.size > _WIDE else _ROWS // LANES
     count = max(1, min(count, (stop - start + LANES - 1) // LANES))
-    actions = len(loss)
     work = _Workspace(
         aligned((count, columns, LANES)),
         aligned((count, LANES)),
@@ -201,6 +232,7 @@ def run(
         aligned((count, actions, LANES)),
         aligned((LANES, LANES)),
         np.empty((columns - features, LANES), dtype=np.int32),
+        np.zeros(actions),
     )
     width, groups = block.precisions.shape[1], len(block.precisions)
     blanks = Blanks(
@@ -210,26 +242,4 @@ def run(
         aligned((count, components, LANES)),
         aligned((width + 2, width, LANES)),
     )
-    no_biases = np.zeros(actions)
-    for row in range(start, stop, count * LANES):
-        rows = min(count * LANES, stop - row)
-        used = (rows + LANES - 1) // LANES
-        finite = read_tiles(origin, layout, zeros, row, rows, work.tiles)
-        ahead = rows_ahead(origin, layout, row + count * LANES)
-        unfetched = layout[:0] if ahead[1] else layout
-        ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
-        if ending != DONE:
-            return ending
-        merits = work.risks[:used] if len(shortcut.merits) else work.scores[:used]
-        if len(shortcut.merits):
-            weigh_roughly(work.scores[:used], work.components)
-            multiply(shortcut.merits, no_biases, work.components[:used], merits, (ahead[0], 0))
-        if len(shortcut.candidates) and _choose_by_merit(
-            merits, shortcut.candidates, action_index, row, origin, unfetched
-        ):
-            continue
-        _write(work.scores[:used], normalised, by_class, row, origin, unfetched)
-        if actions:
-            multiply(loss, no_biases, work.scores[:used], work.risks, (ahead[0], 0))
-            choose(work.risks[:used], tie, row, action_index, risk)
-    return DONE
+    return _run_blocks(block, classes, source, rule, results, work, blanks)

@@ -51,15 +51,17 @@ def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats, ah
 
 
 @inlined
-def _standardised(block: Gaussians, v: Vector, k: int, j: int) -> Vector:
-    return (v - item(block.means, (k, j))) * item(block.scales, (k, j))
+def _standardised(means: Floats, scales: Floats, v: Vector, k: int, j: int) -> Vector:
+    return (v - item(means, (k, j))) * item(scales, (k, j))
 
 
 @stage
-def score_diagonal(block: Gaussians, constants: Floats, tiles: Floats, scores: Floats, ahead: Ahead) -> None:
+def score_diagonal(
+    means: Floats, scales: Floats, constants: Floats, tiles: Floats, scores: Floats, ahead: Ahead
+) -> None:
     """Complete rows, two components at a time."""
     keep_loops()
-    components, features = block.means.shape
+    components, features = means.shape
     address, step = ahead[0], ahead[1] // max((components + 1) // 2 * features, 1)
     for k in range(0, components, 2):
         other = min(k + 1, components - 1)
@@ -69,7 +71,7 @@ def score_diagonal(block: Gaussians, constants: Floats, tiles: Floats, scores: F
                 prefetch(address)
                 address += step
                 v = load(tiles, (t, j))
-                y, z = _standardised(block, v, k, j), _standardised(block, v, other, j)
+                y, z = _standardised(means, scales, v, k, j), _standardised(means, scales, v, other, j)
                 first += y * y
                 second += z * z
             store(scores, (t, k), item(constants, k) - 0.5 * first)
@@ -84,7 +86,7 @@ def score_diagonal_with_blanks(block: Gaussians, tiles: Floats, scores: Floats) 
         for t in range(len(tiles)):
             total = splat(0.0)
             for j in range(features):
-                z = _standardised(block, load(tiles, (t, j)), k, j)
+                z = _standardised(block.means, block.scales, load(tiles, (t, j)), k, j)
                 total += where(z == z, z * z, -2 * item(block.blank_terms, (k // LANES, j, k % LANES)))
             store(scores, (t, k), item(block.constants, k) - 0.5 * total)
 
