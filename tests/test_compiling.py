@@ -43,6 +43,25 @@ def test_no_second_process_is_started(tmp_path, cause):
     assert run(program, NUMBA_CACHE_DIR=str(tmp_path), MINRISK_COMPILE=mode) == "False"
 
 
+def test_the_families_leave_out_no_kernel():
+    program = """
+import importlib, pkgutil, minrisk.kernels
+from minrisk.compiling import FAMILIES, compile_family
+from minrisk.kernels.cache import KernelCache
+from minrisk.kernels.compile_policy import OptionalKernel
+for family in FAMILIES:
+    compile_family(family)
+used = {}
+for module in pkgutil.iter_modules(minrisk.kernels.__path__, "minrisk.kernels."):
+    for name, value in vars(importlib.import_module(module.name)).items():
+        value = value._kernel if isinstance(value, OptionalKernel) else value
+        if isinstance(getattr(value, "_cache", None), KernelCache):
+            used[name] = bool(value.signatures)
+print(len(used) > 10, [name for name in used if not used[name]])
+"""
+    assert run(program) == "True []"
+
+
 def test_the_command_compiles_all_that_real_jobs_need(request, tmp_path, examples):
     """Only an empty cache proves it, and that takes a minute."""
     settings = {"NUMBA_CACHE_DIR": str(tmp_path)} if request.config.getoption("--thorough") else {}

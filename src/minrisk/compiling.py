@@ -69,10 +69,17 @@ def _queries() -> None:
 
 def _cases() -> None:
     _network().posteriors({"c": np.arange(100) % 2})
+    # Findings too improbable for plain products.
+    rare = {name: Node([0, 1], [1e-200, 1.0]) for name in "abc"}
+    Network(rare).posteriors({"a": [0] * 100, "b": [0] * 100})
 
 
 def _graphs() -> None:
-    learn_network(_network().sample(200, seed=0))
+    cases = _network().sample(200, seed=0)
+    learn_network(cases)
+    learn_network(
+        cases.with_columns(number=_rows(200)[0][:, 0])
+    )  # Now the search is in Python, but not its counts.
 
 
 FAMILIES: dict[str, Callable[[], None]] = {

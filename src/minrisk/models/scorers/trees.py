@@ -18,7 +18,7 @@ from minrisk.plans.values import Forest, Value, constant, each, joined
 TREES = CompilePolicy("trees", 1.0)
 _SECONDS_A_TREE = 1e-7  # For one row, by NumPy.
 _SECONDS_A_PAIR = 5e-6  # For one row against one reference row in one tree, by Python.
-_CELLS = 2**20
+_CELLS = 2**16
 _BLOCK = 2048
 
 
@@ -91,17 +91,24 @@ class Trees(Scorer):
         """By NumPy, which the kernel must match."""
         inputs, total = self._inputs(x), np.tile(self.intercept, (len(x), 1))
         for span in spans(len(x), max(1, _CELLS // max(len(self.roots) * len(self.intercept), 1))):
-            block = inputs[span]
-            nodes = np.tile(self.roots, len(block))
-            going = np.flatnonzero(nodes >= 0)
-            while len(going):
-                at = nodes[going]
-                value = block[going // len(self.roots), self.inputs[at]]
-                left = (value <= self.thresholds[at]) | (np.isnan(value) & self.blank_goes_left[at])
-                nodes[going] = self.children[at, 1 - left]
-                going = going[nodes[going] >= 0]
-            total[span] += self.leaves[-1 - nodes.reshape(len(block), -1)].sum(axis=1)
+            total[span] += self.leaves.take(self._leaves_reached(inputs[span]), axis=0).sum(axis=0)
         return total
+
+    def _leaves_reached(self, inputs: Floats) -> Ints:
+        """Of shape (trees, rows). A tree's rows go together, so that its splits stay in cache."""
+        nodes, has_blanks = np.repeat(self.roots.astype(np.intp), len(inputs)), np.isnan(inputs).any()
+        going = np.flatnonzero(nodes >= 0)
+        at, row_starts = nodes[going], going % len(inputs) * inputs.shape[1]
+        while len(going):
+            value = inputs.take(row_starts + self.inputs.take(at))
+            left = value <= self.thresholds.take(at)
+            if has_blanks:
+                left |= np.isnan(value) & self.blank_goes_left.take(at)
+            at = self.children.take(2 * at + ~left).astype(np.intp, copy=False)
+            if at.min() < 0:
+                nodes[going], still = at, np.flatnonzero(at >= 0)
+                going, at, row_starts = going.take(still), at.take(still), row_starts.take(still)
+        return -1 - nodes.reshape(len(self.roots), len(inputs))
 
     def shares(self, x: Floats, contrast: Floats, reference: Floats) -> Floats | None:
         if self.averaged or self.slants.size:
