@@ -11,7 +11,7 @@ import lazy_loader
 
 from minrisk import pickles as _pickles
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _pickles.find_moved_modules()
 

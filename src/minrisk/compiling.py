@@ -54,7 +54,7 @@ def _deciding() -> None:
 def _fitting() -> None:
     x, y = _rows(LARGE)
     fit(x, y, covariance="full")
-    x[::50, 0] = np.nan
+    x[::3, 0] = np.nan
     fit(x, y, covariance="full")
 
 
@@ -77,9 +77,8 @@ def _cases() -> None:
 def _graphs() -> None:
     cases = _network().sample(200, seed=0)
     learn_network(cases)
-    learn_network(
-        cases.with_columns(number=_rows(200)[0][:, 0])
-    )  # Now the search is in Python, but not its counts.
+    # With a column of numbers the search runs in Python, and calls the counting kernel itself.
+    learn_network(cases.with_columns(number=_rows(200)[0][:, 0]))
 
 
 FAMILIES: dict[str, Callable[[], None]] = {

@@ -94,3 +94,9 @@ def test_few_rows_of_many_features_do_not_make_every_new_row_unusual(rows, featu
     model = mr.fit(x[:rows], y[:rows])
     assert mr.unusual(model, x[rows:]).flagged.mean() < 2 / rows
     assert mr.unusual(model, x[rows:] + 100).flagged.all()
+
+
+def test_the_cut_of_a_wide_table_holds_where_classes_take_turns():
+    rng, y = np.random.default_rng(0), np.arange(16_384) % 2
+    x = np.where(y[:, None], rng.standard_t(4, (len(y), 64)), rng.normal(size=(len(y), 64)))
+    assert 0.002 < mr.unusual(mr.fit(x, y, covariance="diagonal"), x).flagged.mean() < 0.009

@@ -1,5 +1,6 @@
 """What a stated model accepts, and what it draws."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -84,3 +85,17 @@ PAIR = mr.Model({"a": mr.Gaussian([0, 0], sd=1), "b": mr.Gaussian([1, 1], sd=1)}
 def test_an_argument_of_the_wrong_kind_is_named(call, message):
     with pytest.raises(mr.InputError, match=message):
         call()
+
+
+def test_likelihoods_that_a_subclass_keeps_are_left_as_they_are():
+    class Kept(mr.Model):
+        table = np.log([[0.2, 0.8], [0.6, 0.4]])
+
+        def log_likelihood(self, rows):
+            return self.table
+
+    model = Kept({label: mr.Gaussian(label, sd=1) for label in (0, 1)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MINRISK_COMPILE", "never")
+        assert model.posterior(np.zeros(2)) == pytest.approx(np.array([[0.2, 0.8], [0.6, 0.4]]))
+    assert np.exp(Kept.table).tolist() == [[0.2, 0.8], [0.6, 0.4]]

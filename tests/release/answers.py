@@ -18,7 +18,7 @@ from minrisk.cli.app import main
 from tests.release.face import attributes, public_names
 
 TOLERANCE = 1e-9
-PROSE = {"reason"}  # Attributes whose wording may change.
+PROSE = {"title", "reason"}  # Attributes whose wording may change.
 
 
 def plain(value):
@@ -32,7 +32,7 @@ def plain(value):
             # Some attributes refuse for some values, and an estimator's exist only once it is fitted.
             with contextlib.suppress(MinriskError, AttributeError):
                 if not name.startswith("_") and not callable(member := getattr(value, name)):
-                    found[f".{name}"] = plain(member)
+                    found |= {} if member is value else {f".{name}": plain(member)}
     if isinstance(value, Mapping):
         return found | {"items": [[plain(key), plain(item)] for key, item in value.items()]}
     if isinstance(value, list | tuple):

@@ -71,7 +71,7 @@ class Decisions(Displayed):
     @cached_property
     def risks(self) -> Floats:
         """(rows, actions): the expected loss of every action."""
-        return frozen(conditional_risk(self.posterior, self._loss.matrix()))
+        return frozen(np.ascontiguousarray(conditional_risk(self.posterior, self._loss.matrix())))
 
     @property
     def impossible(self) -> Flags:

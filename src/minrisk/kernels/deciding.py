@@ -183,21 +183,22 @@ def _run_blocks(
         used = (rows + LANES - 1) // LANES
         finite = read_tiles(origin, layout, zeros, row, rows, work.tiles)
         ahead = rows_ahead(origin, layout, row + count * LANES)
-        unfetched = layout[:0] if ahead[1] else layout
+        # Scoring fetches rows that lie end to end. Separate columns are fetched as results are written.
+        unfetched, nothing = layout[:0] if ahead[1] else layout, (ahead[0], 0)
         ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
         if ending != DONE:
             return ending
         merits = work.risks[:used] if len(shortcut.merits) else work.scores[:used]
         if len(shortcut.merits):
             weigh_roughly(work.scores[:used], work.components)
-            multiply(shortcut.merits, work.no_biases, work.components[:used], merits, (ahead[0], 0))
+            multiply(shortcut.merits, work.no_biases, work.components[:used], merits, nothing)
         if len(shortcut.candidates) and _choose_by_merit(
             merits, shortcut.candidates, action_index, row, origin, unfetched
         ):
             continue
         _write(work.scores[:used], normalised, by_class, row, origin, unfetched)
         if len(loss):
-            multiply(loss, work.no_biases, work.scores[:used], work.risks, (ahead[0], 0))
+            multiply(loss, work.no_biases, work.scores[:used], work.risks, nothing)
             choose(work.risks[:used], tie, row, action_index, risk)
     return DONE
 

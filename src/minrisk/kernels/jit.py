@@ -30,4 +30,5 @@ def inlined(function: _Function) -> _Function:
 def stage(function: _Function) -> _Function:
     """Compile a part of a kernel that allocates nothing, and so need not count references to its arrays."""
     options = {**_OPTIONS, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    # Left unsaid, `forceinline` would be inherited from an `inlined` caller.
     return cast(_Function, numba.njit(forceinline=False, **options)(function))

@@ -62,9 +62,7 @@ class Classes(NamedTuple):
     lasts: Floats  # (tables,): each table's last code
     flag_slopes: Floats  # If all features are yes/no, (classes, features): the scores are linear in them
     flag_intercepts: Floats  # (classes,)
-    folded: (
-        Floats  # If each class is one Gaussian, (classes,): all that is constant in a complete row's score
-    )
+    folded: Floats  # If each class is one Gaussian, (classes,): the constant of a complete row's score
 
 
 class Shortcut(NamedTuple):

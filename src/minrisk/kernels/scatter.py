@@ -15,7 +15,7 @@ from minrisk.kernels.simd import LANES, aligned, item, item_at, load, load_at, p
 _QUEUE = 48
 _TILE = 4
 
-_Source = tuple[Ints, int, int]  # Each column's address, their stride, and how many rows are runs.
+_Source = tuple[Ints, int, int]  # Each column's address, their stride, and the rows to read as runs.
 
 
 def grouped_sums(
@@ -30,7 +30,7 @@ def grouped_sums(
         starts = columns.ctypes.data + columns.strides[0] * np.arange(d)
     else:
         starts = np.array([column.ctypes.data for column in columns], dtype=np.intp)
-    # Where rows are runs of numbers, all but the last few can be read in whole vectors.
+    # A row that is a run of numbers can be read in whole vectors, unless they might pass the array's end.
     in_runs = isinstance(columns, np.ndarray) and columns.strides[0] == 8 and stride >= 8 * d
     runs = len(codes) - LANES if in_runs else 0
     codes = frozen(np.ascontiguousarray(codes, np.intp).view())

@@ -80,10 +80,6 @@ class Cases:
             return Rows.of_array(self.numbers, self.numeric)
         return Rows({**dict(zip(self.numeric, self.numbers.T, strict=True)), **self.categories}, len(self))
 
-    def gathered(self) -> "Cases":
-        """With the numbers in one array, if they were read in place."""
-        return replace(self, numbers=np.asarray(self.numbers))
-
     def compact(self) -> "Cases":
         """Without the categories that no row has."""
         return replace(self, categories={name: used(column) for name, column in self.categories.items()})

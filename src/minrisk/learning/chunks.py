@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -84,25 +84,26 @@ class Chunk:
         read = [name for name in layout.columns if name not in layout.unread]
         return cls(_selected(rows, read), labels, weights, layout, start, keys)
 
-    def pieces(self) -> list["Chunk"]:
-        """The same rows in pieces that are small enough to copy, or larger if they will be read in place."""
+    def pieces(self, *, in_place: bool = False) -> list["Chunk"]:
+        """The same rows in pieces that are small enough to copy, or larger if they are read `in_place`."""
         size = min(_PIECE_CELLS // max(len(self.rows.names), 1), _PIECE_ROWS)
-        if len(self.rows) > size and self.rows.names and not self.layout.categorical and self._seems_ready():
+        if in_place and len(self.rows) > size and self._all_count() and self._seems_complete_floats():
             size *= _IN_PLACE
         return [self._piece(span) for span in spans(len(self.rows), size)] or [self]
 
-    def _seems_ready(self) -> bool:
-        """Whether it is all float64, and a glance finds nothing that will be left out or set aside."""
-        x: Any = self.rows.array
-        if x is None and all(map(Columns.suit, columns := list(map(self.rows.column, self.rows.names)))):
-            x = Columns(cast("list[Floats]", columns))
-        elif x is None or x.dtype != np.float64:
-            return False
-        glance = slice(None, None, len(x) // 256 + 1)
-        labelled = Rows({"target": self.labels[glance]}, len(x[glance])).observed("target").all()
-        return bool(
-            labelled and np.isfinite(x[glance]).all() and (self.weights is None or self.weights.all())
+    def _all_count(self) -> bool:
+        labelled = Rows({"target": self.labels}, len(self.rows)).observed("target")
+        return bool(labelled.all() and (self.weights is None or self.weights.all()))
+
+    def _seems_complete_floats(self) -> bool:
+        """Rows with blanks are copied, but a glance is enough to tell that they are few."""
+        glance = self.rows.take(slice(None, None, len(self.rows) // 256 + 1))
+        floats = (
+            all(Columns.suit(self.rows.column(name)) for name in self.rows.names)
+            if self.rows.array is None
+            else self.rows.array.dtype == np.float64
         )
+        return floats and not self.layout.categorical and all(glance.observed(n).all() for n in glance.names)
 
     def _piece(self, span: slice) -> "Chunk":
         return replace(self.take(span), start=self.start + span.start)
@@ -128,7 +129,7 @@ def batches(
     chunk = None
     for table, labels, shares in tables:
         chunk = Chunk.read(table, labels, shares, options, start)
-        start, pieces = start + len(chunk.rows), chunk.pieces()
+        start, pieces = start + len(chunk.rows), chunk.pieces(in_place=options.components == 1)
         yield from (pieces[span] for span in spans(len(pieces), _PIECES_AT_ONCE))
     if chunk is None:
         raise InputError("There are no chunks to fit. If they come from an iterator, it may be used up.")

@@ -1,16 +1,19 @@
 """What Gaussians need to know of some rows, holes and all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.arrays import Floats, Ints
+from minrisk.arrays import Floats, Ints, spans
 from minrisk.errors import InputError, TooLargeError
+from minrisk.labels import Name
 from minrisk.learning.cases import Cases
 from minrisk.learning.moments import Moments, moments_of, observed_moments, placed
 from minrisk.learning.options import MOST_PARAMETERS
 
 _HUGE = 1e140
+_CELLS_AT_ONCE = 2**19
 _NARROW = 128  # Up to so many columns, all their products come quicker than their squares alone.
 
 
@@ -31,8 +34,8 @@ class Sums:
             complete, rest = _split(cases)
             weights, observed = complete.count, complete.by_feature()
         else:
-            _check_values(cases := cases.gathered())
-            complete, rest = None, cases
+            complete, rest = None, replace(cases, numbers=np.asarray(cases.numbers))
+            _check_values(rest.numbers, cases.numeric)
             weights, observed = np.zeros(classes), Moments.empty((classes, d), 1)
         if len(rest):
             weights = weights + np.bincount(rest.labels.codes, rest.weights, classes)
@@ -79,17 +82,18 @@ def _split(cases: Cases) -> tuple[Moments, Cases]:
         found = moments_of(x, codes, classes, cases.weights)
         if (np.abs(found.scatter) < _HUGE**2).all():
             return found, cases[np.arange(0)]
-    _check_values(cases := cases.gathered())
-    holes = cases.incomplete
+    holes = np.empty(len(x), dtype=bool)
+    for span in spans(len(x), max(_CELLS_AT_ONCE // x.shape[1], 1)):
+        _check_values(block := np.asarray(x[span]), cases.numeric)
+        holes[span] = np.isnan(block).any(axis=1)
     # Rows with holes go into a group that is thrown away, so that the others need not be copied.
     return moments_of(x, np.where(holes, classes, codes), classes + 1, cases.weights)[:classes], cases[holes]
 
 
-def _check_values(cases: Cases) -> None:
-    x = cases.numbers
+def _check_values(x: Floats, names: Sequence[Name]) -> None:
     if max(np.fmax.reduce(x, axis=None, initial=0), -np.fmin.reduce(x, axis=None, initial=0)) > _HUGE:
         row, column = np.argwhere(np.abs(x) > _HUGE)[0]
         raise InputError(
-            f"Column {cases.numeric[column]!r} holds {x[row, column]:g}, which is infinite or too large to "
+            f"Column {names[column]!r} holds {x[row, column]:g}, which is infinite or too large to "
             "square. Correct the value, or mark it as not observed with NaN or an empty cell."
         )

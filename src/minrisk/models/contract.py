@@ -273,7 +273,6 @@ class GenerativeModel(PosteriorModel):
 
     priors: Mapping[Label, float]
     is_generative = True
-    _new_likelihoods = False  # Whether they are a new array each time, in which the posterior may be written.
 
     def log_likelihood(self, rows: Any) -> Floats:
         """ln p(x | class), of shape (rows, classes), with what was not observed integrated out."""
@@ -346,6 +345,11 @@ class GenerativeModel(PosteriorModel):
         """Each feature's share of the log-likelihood of one class."""
         names = [name for name in self.features if name in rows.names]
         return shapley.by_masking(lambda masked: self.log_likelihood(masked)[:, label], rows.select(names))
+
+    @property
+    def _new_likelihoods(self) -> bool:
+        """Whether they are a new array each time, in which the posterior may then be written."""
+        return False
 
     def _posterior(self, rows: Rows) -> Floats:
         own = rows.select([name for name in self.features if name in rows.names])

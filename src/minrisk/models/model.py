@@ -68,7 +68,6 @@ class Model(GenerativeModel):
 
     densities: Mapping[Label, Any]
     novelty: "Novelty | None" = None
-    _new_likelihoods = True
 
     def __init__(
         self,
@@ -197,6 +196,10 @@ class Model(GenerativeModel):
             whole = len(names) == len(features) > 0
             densities.append(density.marginal(list(map(names.index, features))) if whole else part)
         return Model(dict(zip(self.classes, densities, strict=True)), priors=self.priors, features=features)
+
+    @property
+    def _new_likelihoods(self) -> bool:
+        return type(self) is Model
 
     @cached_property
     def _likelihood_engine(self) -> Engine:

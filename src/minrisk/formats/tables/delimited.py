@@ -39,7 +39,7 @@ class _Range:
     @classmethod
     def of(cls, block: bytes, path: Path, start: int, line: int, separator: str) -> "_Range":
         bare, feeds = _with_quoted_blanked(block), _count(block, "\n")
-        count = feeds + (block[-1:] not in b"\n")
+        count = feeds + (block[-1:] not in (b"", b"\n"))
         one_line_each = count and (bare is block or _count(bare, "\n") == feeds)
         width = 1 + _count(bare, separator) / count if one_line_each else None
         return cls(path, start, start + len(block), range(line, line + count), width)

@@ -194,10 +194,11 @@ class _Fitting:
         plenty = rows > 2 * len(self.sample) or rows >= _ROWS_A_FEATURE * gaussians * width
         if not plenty and len(self.folds):
             scored = [(self.densities(fit), test) for fit, test in self.held_out(ENOUGH_ROWS)]
-        elif self.options.learns_from_sample or (step := len(self.sample) // _ROWS_FOR_THE_CUT) < 2:
+        elif self.options.learns_from_sample or len(self.sample) < 2 * _ROWS_FOR_THE_CUT:
             scored = [(densities, self.sample)]
         else:  # A wide table has a larger sample, but the quantile of one score needs no more rows for that.
-            scored = [(densities, self.sample[np.arange(0, len(self.sample), step)])]
+            some = np.random.default_rng(self.options.seed).choice(len(self.sample), _ROWS_FOR_THE_CUT, False)
+            scored = [(densities, self.sample[some])]
         scores = [_scores_of_the_tail(each, test) for each, test in scored]
         return Novelty.of(np.concatenate(scores), np.concatenate([test.mass for _, test in scored]))
 
