@@ -4,7 +4,6 @@ Kernels come in families, each of which `minrisk compile` builds by running a sm
 code in Numba's cache, and a mark beside that. Until the mark is there, callers use NumPy.
 """
 
-import hashlib
 import importlib.util
 import os
 import sys
@@ -35,9 +34,9 @@ def mode() -> str:
 @cache
 def build() -> str:
     """A digest of all that a kernel is built from. Numba itself watches only the kernel's own file."""
-    digest = hashlib.sha256(
-        f"{sys.version} {np.__version__} {np.show_config('dicts')['SIMD Extensions']}".encode()
-    )
+    from hashlib import sha256
+
+    digest = sha256(f"{sys.version} {np.__version__} {np.show_config('dicts')['SIMD Extensions']}".encode())
     for name in ("numba", "llvmlite"):
         with suppress(OSError, TypeError, AttributeError, ValueError):
             digest.update(Path(importlib.util.find_spec(name).origin).with_name("_version.py").read_bytes())  # type: ignore[union-attr, arg-type]
@@ -61,7 +60,9 @@ def cache_folder() -> Path | None:
 
 def mark(family: str) -> Path | None:
     """The file that says that a family is in the cache. Each installation has its own, as it has in Numba."""
-    place = hashlib.sha256(os.fsencode(__file__)).hexdigest()[:8]
+    from hashlib import sha256
+
+    place = sha256(os.fsencode(__file__)).hexdigest()[:8]
     return (folder := cache_folder()) and folder / f"minrisk-{family}-{build()}{place}.ready"
 
 

@@ -183,8 +183,8 @@ def _run_blocks(
         used = (rows + LANES - 1) // LANES
         finite = read_tiles(origin, layout, zeros, row, rows, work.tiles)
         ahead = rows_ahead(origin, layout, row + count * LANES)
-        # Scoring fetches rows that lie end to end. Separate columns are fetched as results are written.
-        unfetched, nothing = layout[:0] if ahead[1] else layout, (ahead[0], 0)
+        # Scoring complete rows fetches those that lie end to end. Others are fetched as results are written.
+        unfetched, nothing = layout[:0] if ahead[1] and finite else layout, (ahead[0], 0)
         ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
         if ending != DONE:
             return ending

@@ -39,6 +39,7 @@ Memory takes only so many requests at once, so they are spread over the arithmet
 _FLOAT64, _FLOAT32, _INT64, _INT32, _INT8, _UINT8, _CODES = range(7)
 _KINDS = {"f8": _FLOAT64, "f4": _FLOAT32, "i8": _INT64, "i4": _INT32, "i1": _INT8, "u1": _UINT8, "b1": _UINT8}
 _RUN = 4  # Tiles read together, few enough for wide rows to stay in the first-level cache.
+_FAR_AHEAD = 384  # Rows. A lone column is asked for twice, since some of the requests are dropped.
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
 
 
@@ -116,6 +117,7 @@ def read_tiles(origin: int, layout: Ints, zeros: Floats, row: int, count: int, t
                 check += store_less(tiles, (t, column), square, zeros.ctypes.data + 8 * column)
                 start += LANES * stride
             for t in range(first, last if span == 1 else first):
+                prefetch_vector(start + _FAR_AHEAD * stride)
                 values = _read(start, stride, kind) - zero
                 store(tiles, (t, column), values)
                 check += values

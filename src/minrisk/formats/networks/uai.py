@@ -5,8 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from minrisk.arrays import Floats
 from minrisk.formats.files import read_bytes
@@ -19,6 +18,9 @@ from minrisk.labels import Label, Name
 from minrisk.networks.network import Network
 from minrisk.probabilities import SUM_TOLERANCE
 
+if TYPE_CHECKING:
+    from minrisk.formats.networks.uai_names import Variable
+
 _ANY = r"[^\ud800-\udfff]*"
 NAME_RULES = NameRules(names=_ANY, states=_ANY, titles=_ANY)
 
@@ -28,21 +30,6 @@ START = re.compile(rf"(?:{_COMMENT.pattern}|\s)*+(?:BAYES|MARKOV)\b", re.MULTILI
 _NAMES = re.compile(r"^# minrisk (.*)", re.MULTILINE)
 _AGRUM_LAYOUT = re.compile(r"(?m)^BAYES\n\d++\n(?:\d++ )++\n\d++\n(?:\d++(?: \d++)++   # .*+\n)++\n")
 _PGMPY_ORDER = "these tables sum to 1 only with the child slowest, as pgmpy writes them, and were read so"
-
-
-class _Variable(msgspec.Struct, omit_defaults=True):
-    name: str
-    states: list[str]
-    title: str | None = None
-    position: tuple[float, float] | None = None
-
-
-class _Names(msgspec.Struct, omit_defaults=True):
-    """What the format has no place for. It goes in a comment after the last table, where solvers stop."""
-
-    variables: list[_Variable]
-    title: str | None = None
-    originals: str = ""
 
 
 class _Words:
@@ -119,14 +106,13 @@ def _sums_to_one(table: Floats) -> bool:
     return bool((abs(table) < 2).all() and (abs(table.sum(axis=-1) - 1) < 2 * SUM_TOLERANCE).all())
 
 
-def _variables(text: str, sizes: list[int], builder: Builder, place: Place) -> list[_Variable]:
+def _variables(text: str, sizes: list[int], builder: Builder, place: Place) -> "list[Variable]":
     """The variables under the names in our own comment, or else under their numbers."""
+    from minrisk.formats.networks.uai_names import Names, Variable
+
     if not (found := _NAMES.search(text)):
-        return [_Variable(str(at), builder.numbered(n, place.about(str(at)))) for at, n in enumerate(sizes)]
-    try:
-        names = msgspec.json.decode(found[1], type=_Names)
-    except (msgspec.DecodeError, RecursionError):
-        names = _Names([])
+        return [Variable(str(at), builder.numbered(n, place.about(str(at)))) for at, n in enumerate(sizes)]
+    names = Names.read(found[1])
     if [len(variable.states) for variable in names.variables] != sizes:
         raise Place(builder.source).error("the names in its `# minrisk` comment do not fit it. Remove them.")
     builder.title = names.title
@@ -142,6 +128,8 @@ def _scope(words: _Words, names: list[str], builder: Builder) -> Draft:
 
 
 def write(outline: Outline) -> Iterator[str]:
+    from minrisk.formats.networks.uai_names import Names, Variable
+
     entries = list(outline.entries.values())
     number = {entry.name: str(at) for at, entry in enumerate(entries)}
     yield f"BAYES\n{len(entries)}\n{' '.join(str(len(entry.states)) for entry in entries)}\n{len(entries)}"
@@ -152,13 +140,12 @@ def write(outline: Outline) -> Iterator[str]:
     for entry in entries:
         rows = entry.rows()
         yield "\n".join(["", str(len(rows) * len(entry.states)), *rows])
-    variables = [_Variable(entry.name, entry.states, entry.title, entry.position) for entry in entries]
+    variables = [Variable(entry.name, entry.states, entry.title, entry.position) for entry in entries]
     numbered = [
-        _Variable(number[entry.name], [str(code) for code in range(len(entry.states))]) for entry in entries
+        Variable(number[entry.name], [str(code) for code in range(len(entry.states))]) for entry in entries
     ]
     if outline.title or variables != numbered:
-        names = msgspec.json.encode(_Names(variables, outline.title, outline.originals))
-        yield f"\n# minrisk {names.decode()}"
+        yield f"\n# minrisk {Names(variables, outline.title, outline.originals).text()}"
 
 
 def read_evidence(path: str | os.PathLike[str], network: Network) -> dict[Name, Label]:
