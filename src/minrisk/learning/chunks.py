@@ -97,13 +97,14 @@ class Chunk:
 
     def _seems_complete_floats(self) -> bool:
         """Rows with blanks are copied, but a glance is enough to tell that they are few."""
-        glance = self.rows.take(slice(None, None, len(self.rows) // 256 + 1))
-        floats = (
-            all(Columns.suit(self.rows.column(name)) for name in self.rows.names)
-            if self.rows.array is None
-            else self.rows.array.dtype == np.float64
-        )
-        return floats and not self.layout.categorical and all(glance.observed(n).all() for n in glance.names)
+        x: Any = self.rows.array
+        if x is None:
+            columns: list[Any] = [self.rows.column(name) for name in self.rows.names]
+            if not (columns and all(map(Columns.suit, columns))):
+                return False
+            x = Columns(columns)
+        glance = np.asarray(x[:: len(x) // 256 + 1])
+        return glance.dtype == np.float64 and not (self.layout.categorical or np.isnan(glance).any())
 
     def _piece(self, span: slice) -> "Chunk":
         return replace(self.take(span), start=self.start + span.start)
