@@ -90,5 +90,4 @@ def test_make_demo_fits_and_decides(tmp_path, examples):
     # This environment stands in for the one that make would build.
     command = ["make", "-f", ROOT / "Makefile", "demo", f"VENV={sys.prefix}", "-o", f"{sys.prefix}/.product"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
-    risk = re.search(r"(?m)^007,5\.53,62\.9,south,reject,([^,]+),", printed)[1]
-    assert float(risk) == pytest.approx(0.3, rel=1e-15, abs=0)  # The probabilities sum to 1 within rounding.
+    assert "007,5.53,62.9,south,reject,0.3," in printed

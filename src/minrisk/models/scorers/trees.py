@@ -91,7 +91,7 @@ class Trees(Scorer):
         """By NumPy, which the kernel must match."""
         inputs, total = self._inputs(x), np.tile(self.intercept, (len(x), 1))
         for span in spans(len(x), max(1, _CELLS // max(len(self.roots) * len(self.intercept), 1))):
-            total[span] += self.leaves.take(self._leaves_reached(inputs[span]), axis=0).sum(axis=0)
+            total[span] += self.leaves.take(self._leaves_reached(inputs[span]).T, axis=0).sum(axis=1)
         return total
 
     def _leaves_reached(self, inputs: Floats) -> Ints:
