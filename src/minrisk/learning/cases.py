@@ -112,9 +112,8 @@ def read_cases(chunk: Chunk, *, in_place: bool = False) -> tuple[Cases, int]:
             if column.values:  # A blank column shows no type, whatever its library says.
                 categories[name] = column
     numeric = tuple(name for name in rows.names if name not in categories)
-    return Cases(
-        labels, weights, numeric, _matrix(rows, numeric, in_place), categories, chunk.keys
-    ), unlabelled
+    numbers = _matrix(rows, numeric, in_place)
+    return Cases(labels, weights, numeric, numbers, categories, chunk.keys), unlabelled
 
 
 def positions(wanted: Sequence[Label], among: Sequence[Label]) -> Ints:
@@ -174,8 +173,8 @@ def _matrix(rows: Rows, names: tuple[Name, ...], in_place: bool) -> Floats:
     """The numbers, not checked: an infinity shows in the moments, which spares a pass."""
     if rows.array is not None and names == rows.names:
         return rows.array.astype(np.float64, copy=False)
-    if in_place and names and all(Columns.suit(rows.column(name)) for name in names):
-        return cast(Floats, Columns([cast(Floats, rows.column(name)) for name in names]))
+    if in_place and (columns := Columns.of(rows, names)) is not None:
+        return cast(Floats, columns)
     matrix = np.empty((len(names), len(rows)))
     for index, name in enumerate(names):
         column = rows.column(name)

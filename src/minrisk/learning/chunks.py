@@ -97,12 +97,9 @@ class Chunk:
 
     def _seems_complete_floats(self) -> bool:
         """Rows with blanks are copied, but a glance is enough to tell that they are few."""
-        x: Any = self.rows.array
+        x = Columns.of(self.rows, self.rows.names) if self.rows.array is None else self.rows.array
         if x is None:
-            columns: list[Any] = [self.rows.column(name) for name in self.rows.names]
-            if not (columns and all(map(Columns.suit, columns))):
-                return False
-            x = Columns(columns)
+            return False
         glance = np.asarray(x[:: len(x) // 256 + 1])
         return glance.dtype == np.float64 and not (self.layout.categorical or np.isnan(glance).any())
 
@@ -130,7 +127,7 @@ def batches(
     chunk = None
     for table, labels, shares in tables:
         chunk = Chunk.read(table, labels, shares, options, start)
-        start, pieces = start + len(chunk.rows), chunk.pieces(in_place=options.components == 1)
+        start, pieces = start + len(chunk.rows), chunk.pieces(in_place=options.reads_in_place)
         yield from (pieces[span] for span in spans(len(pieces), _PIECES_AT_ONCE))
     if chunk is None:
         raise InputError("There are no chunks to fit. If they come from an iterator, it may be used up.")

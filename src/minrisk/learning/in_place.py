@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.labels import Name
+from minrisk.rows import Rows
 
 
 class Columns:
@@ -16,9 +18,15 @@ class Columns:
         self.shape = len(columns[0]), len(columns)
         self.size = self.shape[0] * self.shape[1]
 
-    @staticmethod
-    def suit(column: object) -> bool:
-        return isinstance(column, np.ndarray) and column.dtype == np.float64 and column.flags.c_contiguous
+    @classmethod
+    def of(cls, rows: Rows, names: Sequence[Name]) -> "Columns | None":
+        """None unless there are some, and each is an unbroken run of float64."""
+        columns = [
+            column
+            for column in map(rows.column, names)
+            if isinstance(column, np.ndarray) and column.dtype == np.float64 and column.flags.c_contiguous
+        ]
+        return cls(columns) if len(columns) == len(names) > 0 else None
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -122,6 +122,11 @@ class Options:
         """Whether the probabilities, and not just the novelty cut, depend on the sample of rows."""
         return bool(self.left_to_choose) or self.calibrate or self.components != 1
 
+    @property
+    def reads_in_place(self) -> bool:
+        """Whether complete rows are summed and then let go. A mixture keeps them all, for EM."""
+        return self.components == 1
+
 
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"

@@ -132,7 +132,7 @@ class Statistics:
 
 def summarise(chunk: Chunk, options: Options) -> tuple[Statistics, Cases]:
     """The statistics of a chunk, and the rows of it that EM would need to see again."""
-    cases, unlabelled = read_cases(chunk, in_place=options.components == 1)
+    cases, unlabelled = read_cases(chunk, in_place=options.reads_in_place)
     classes, codes = cases.labels.values, cases.labels.codes
     _check_classes(len(classes))
     if options.correlated and (options.covariance, options.components) != ("auto", 1):
