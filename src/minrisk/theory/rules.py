@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints, Seed, log
+from minrisk.core.base.arrays import Floats, log
 from minrisk.core.base.display import Table, plus_or_minus
 from minrisk.core.base.labels import Label
-from minrisk.core.base.probabilities import generator
-from minrisk.core.decision.decisions import Capacity, Decisions, bayes_decisions
+from minrisk.core.decision.decisions import Decisions, bayes_decisions
 from minrisk.core.decision.loss import Loss, aligned
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.normalising import normalised
+from minrisk.core.rows.table import Rows
 from minrisk.core.rules.bayes import VANISHING, BayesRule
+from minrisk.core.rules.draws import Lottery
 from minrisk.core.rules.rule import Rule
 
 # Log-likelihood ratios this close are one value, so that rounding cannot split rows that truly tie.
@@ -26,29 +26,15 @@ class MixedRule(Rule):
 
     is_bayes = False
 
-    def action_probabilities(self, rows: Any) -> Floats:
-        """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
-        return self._chances(self._choices(self.model.scaled_log_likelihood(rows)))
-
-    def decide(self, rows: Any, seed: Seed = None, *, capacity: Capacity | None = None) -> Decisions:
-        """An action for each row. `seed` matters only for rows on which the rule randomises.
-
-        The posterior and the risks are those under `model.priors`.
-        """
-        if capacity is not None:
-            self.bayes("A capacity")
-        self.model.schema.warn_if_far_out(table := self.model.read(rows))
-        log_likelihood = self.model.scaled_log_likelihood(table)
-        shares, count = [share for share, _ in self.mixture()], len(log_likelihood)
-        drawn = generator(seed).choice(len(shares), size=count, p=shares)
+    def weighed(self, table: Rows) -> tuple[Decisions, Lottery]:
+        """The posterior and the risks are those under `model.priors`."""
+        self.model.schema.warn_if_far_out(table)
+        log_likelihood, matrix = self.model.scaled_log_likelihood(table), self.loss.matrix()
         posterior = normalised(log_likelihood + np.maximum(self.model.log_priors, np.log(VANISHING)))
-        chosen = self._choices(log_likelihood)[drawn, np.arange(count)]
-        return bayes_decisions(posterior, self.loss).with_actions(chosen).indexed(table.index)
-
-    def _choices(self, log_likelihood: Floats) -> Ints:
-        """(rules, rows)"""
-        rules = (BayesRule(self.loss.matrix(), log_priors) for _, log_priors in self.mixture())
-        return np.array([rule.choose_from(log_likelihood) for rule in rules])
+        shares, log_priors = zip(*self.mixture(), strict=True)
+        choices = np.array([BayesRule(matrix, each).choose_from(log_likelihood) for each in log_priors])
+        found = bayes_decisions(posterior, self.loss).indexed(table.index)
+        return found, Lottery(choices, np.array(shares)[:, None])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

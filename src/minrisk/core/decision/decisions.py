@@ -44,6 +44,8 @@ class Decisions(Displayed):
         (rows,): the expected loss of the chosen action.
     posterior
         (rows, classes).
+    propensity
+        (rows,): the chance with which the chosen action was taken, which is 1 unless the rule drew it.
     slot_values
         Under a capacity, what one more slot for each capped action would save in total.
     """
@@ -78,6 +80,10 @@ class Decisions(Displayed):
     def risks(self) -> Floats:
         """(rows, actions): the expected loss of every action."""
         return frozen(np.ascontiguousarray(conditional_risk(self.posterior, self._loss.matrix())))
+
+    @cached_property
+    def propensity(self) -> Floats:
+        return frozen(np.where(self.impossible, np.nan, 1.0))
 
     @property
     def impossible(self) -> Flags:

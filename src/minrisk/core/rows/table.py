@@ -186,7 +186,7 @@ def as_rows(data: Any, features: Sequence[Name] | None = None, extra: Sequence[N
         Further columns to keep, such as those that a loss's formulas use.
     """
     plain_array = type(data) is np.ndarray and data.dtype.names is None
-    rows = None if plain_array or _is_column_of(data, features) else _with_names(data)
+    rows = None if plain_array or _is_column_of(data, features) else with_names(data)
     if rows is None:
         rows = _from_array(as_array(data, "The array"), features)
         if is_instance(data, "pandas", "Series") and len(rows) == len(data):
@@ -221,7 +221,7 @@ def in_places_of(rows: Rows, features: Sequence[Name]) -> Rows:
 
 def formula_columns(data: Any, names: Sequence[Name]) -> Rows:
     """The columns that a loss's formulas use. An array holds just those."""
-    table = None if type(data) is np.ndarray else _with_names(data)
+    table = None if type(data) is np.ndarray else with_names(data)
     if table is not None and table.named:
         check_formula_names(names, table.names)
     return as_rows(data if table is None else table, names)
@@ -276,7 +276,7 @@ def _parse(column: Coded, name: Name) -> Floats:
     return numbers[column.codes]
 
 
-def _with_names(data: Any) -> Rows | None:
+def with_names(data: Any) -> Rows | None:
     """The rows of anything whose columns have names, and None for the rest."""
     if isinstance(data, Rows):
         return data

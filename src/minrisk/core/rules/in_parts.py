@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from minrisk.core.base.errors import withheld
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.rules.rule import Rule
@@ -23,8 +21,7 @@ class PartJob:
         self.rule.loss.for_any_table()
 
     def decisions(self, rows: Any, number: int, allotment: Allotment | None = None) -> Decisions:
-        draws = None if self.rule.is_bayes else np.random.default_rng([self.seed, number])
-        found = self.rule.decide(rows, seed=draws)
+        found = self.rule.decide_part(rows, self.seed, number)
         return found if allotment is None else allotment.applied(found, number)
 
     def contenders(self, rows: Any, number: int, caps: Mapping[int, int]) -> Shortlist:

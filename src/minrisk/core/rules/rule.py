@@ -1,23 +1,26 @@
 """The rule: what people deploy, and what everything downstream takes."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import FrozenInstanceError
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints, Seed
+from minrisk.core.base.arrays import Floats, Seed
 from minrisk.core.base.display import Displayed, Table, tables_of
 from minrisk.core.base.errors import InputError
-from minrisk.core.base.labels import Label
+from minrisk.core.base.labels import Label, Name, match_names
 from minrisk.core.base.probabilities import Priors
 from minrisk.core.base.saveable import Saveable
 from minrisk.core.decision.decisions import Capacity, Decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.models.checks import HasModel, as_model
 from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.rows.columns import Coded
+from minrisk.core.rows.table import Rows, with_names
 from minrisk.core.rules.bayes import VANISHING, BayesRule
+from minrisk.core.rules.draws import ID, Lottery, drawn
 
 
 class Rule(HasModel, Displayed, Saveable):
@@ -68,17 +71,52 @@ class Rule(HasModel, Displayed, Saveable):
         return self.model.priors
 
     def decide(self, rows: Any, seed: Seed = None, *, capacity: Capacity | None = None) -> Decisions:
-        """An action for each row. `seed` matters only to a rule that randomises.
+        """An action for each row. `rows` and `capacity` are as a model's `decide` takes them.
 
-        `rows` and `capacity` are as a model's `decide` takes them.
+        Where the rule leaves an action to chance, the draw follows from the row's `id` and the `seed`.
         """
-        return self.model.decide(rows, self.loss, capacity=capacity)
+        if self.is_bayes or capacity is not None:
+            return self.model.decide(rows, self.bayes("A capacity").loss, capacity=capacity)
+        return self.decide_part(rows, seed, None)
 
     def action_probabilities(self, rows: Any) -> Floats:
         """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
-        return self._chances(self.model.action_index(rows, self.loss)[None])
+        return self.weighed(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
 
     # The rest serves the package.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it needs beside the model's features."""
+        return self.loss.columns
+
+    def needs(self, present: Sequence[Name]) -> dict[str, tuple[str, ...] | None]:
+        """As `Loss.needs`, for every column that it reads beside the features. An id is read as text."""
+        return dict.fromkeys(map(str, self._names_of_cases(present)), ()) | self.loss.needs(present)
+
+    def weighed(self, table: Rows) -> tuple[Decisions, Lottery]:
+        """For rows that the model has read: their posteriors and risks, and the actions to draw among."""
+        found = self.model.decide(table, self.loss)
+        return found, Lottery(found.action_index[None], np.ones((1, 1)))
+
+    def decide_part(self, rows: Any, seed: Seed, part: int | None) -> Decisions:
+        """`decide`, for one of the numbered parts of a table."""
+        if self.is_bayes:
+            return self.decide(rows)
+        whole = with_names(rows)
+        table = self.model.read(rows if whole is None else whole, self.columns)
+        found, lottery = self.weighed(table)
+        names = [] if whole is None else self._names_of_cases(whole.names)
+        keys = [whole.labels(names[0])] if whole is not None and names else self._keys(table)
+        return drawn(found, lottery, keys, seed, part)
+
+    def _names_of_cases(self, present: Sequence[Name]) -> list[Name]:
+        """The column among these that says which case a row is, if the rule has a use for one."""
+        return [] if self.is_bayes else list(match_names([ID], present).values())
+
+    def _keys(self, table: Rows) -> list[Coded]:
+        """What else tells the cases apart."""
+        return []
 
     def mixture(self) -> list[tuple[float, Floats]]:
         """The Bayes rules among which it draws: each one's share, and the log priors that it acts on."""
@@ -127,13 +165,6 @@ class Rule(HasModel, Displayed, Saveable):
     def with_loss(self, loss: Loss) -> "Rule":
         """The same rule, under a loss for other rows or with other parameters."""
         return self if loss is self.loss else Rule(self.bayes("Another loss"), loss)
-
-    def _chances(self, choices: Ints) -> Floats:
-        """From the actions (rules, rows) of each rule of the mixture."""
-        chances = np.zeros((choices.shape[1], len(self.loss.actions) + 1))
-        for (share, _), chosen in zip(self.mixture(), choices, strict=True):
-            chances[np.arange(len(chosen)), chosen] += share
-        return np.where(chances[:, -1:] > 0, np.nan, chances[:, :-1] / chances.sum(axis=1, keepdims=True))
 
     @property
     def title(self) -> str:
