@@ -10,6 +10,7 @@ from .core.base.errors import MinriskError as MinriskError
 from .core.base.errors import MinriskWarning as MinriskWarning
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.decision.decisions import Decisions as Decisions
+from .core.decision.limit import Limit as Limit
 from .core.decision.loss import Loss as Loss
 from .core.decision.posteriors import decide as decide
 from .core.densities.base import Density as Density

@@ -89,7 +89,7 @@ def decide_file(
     check_seed(seed)
     check_table_output(path, one_or_many(source))
     job = Job(files.with_markers(as_rule(model, loss)), seed, explain, unusual, prefix)
-    with files.opened([*job.rule.model.features, *job.rule.loss.columns]) as tables:
+    with files.opened([*job.rule.model.features, *job.rule.columns]) as tables:
         return decide_tables(job, files, tables, path, priors, capacity, raw=raw, scheduler=scheduler)
 
 
@@ -120,7 +120,7 @@ def decide_tables(
     if scheduler is not None and not (isinstance(output, Path) and (output.is_file() or not output.exists())):
         raise InputError("With --scheduler the workers write the rows themselves. Name a file with -o.")
     parts = model_parts(
-        job.rule.model, tables, files.conventions(tables[0]), extra=job.rule.loss.needs(tables[0].names)
+        job.rule.model, tables, files.conventions(tables[0]), extra=job.rule.needs(tables[0].names)
     )
     caps = {}
     if capacity:

@@ -43,7 +43,7 @@ class FileSource:
         if not (missing := markers_by_column(self.missing)) or not any(missing.values()):
             return rule
         model, fields = rule.model, []
-        names = list(dict.fromkeys([*model.schema, *rule.loss.columns]))
+        names = list(dict.fromkeys([*model.schema, *rule.columns]))
         spelled = match_names(names, filter(None, missing))
         for name in names:
             if stated := (*missing.get(None, ()), *missing.get(spelled.get(name, ""), ())):

@@ -54,7 +54,7 @@ class StatedRule:
 
         files, scoring = self.options.reading.of(data), self.options.scoring
         rule = None if self.path is None else self._rule(self._model())
-        wanted = [*rule.model.features, *rule.loss.columns] if rule else score_columns(scoring).values()
+        wanted = [*rule.model.features, *rule.columns] if rule else score_columns(scoring).values()
         with files.opened([*wanted, *filter(None, [self.target])]) if data else nullcontext([]) as tables:
             if rule is None:
                 labels = partial(_labels, files, tables, self.target)
@@ -134,7 +134,7 @@ def model_frame(
     from minrisk.tables.reading import gathered, model_parts
 
     column = target and find_column(target, tables[0], by_position=True)
-    extra = rule.loss.needs(tables[0].names) | ({weights: None} if weights else {})
+    extra = rule.needs(tables[0].names) | ({weights: None} if weights else {})
     # The rows of a patient count as one draw. As labels, the ids may hold anything.
     needed = [name for name in (*rule.model.features, *extra, *others, column) if name is not None]
     people = [

@@ -82,7 +82,7 @@ def report(
         page["target"] = column if data or isinstance(subject, Network) else target
         over = {name: values for text in sweep for name, values in range_of(text, "--sweep").items()}
         page |= {"by": by or None, "groups": groups, "positive": positive, "over": over or None}
-        page["evidence"] = _evidence(given, [*rule.model.features, *rule.loss.columns])
+        page["evidence"] = _evidence(given, [*rule.model.features, *rule.columns])
         write_report(rule, output, rows=rows, prices=read_prices(prices) if prices else None, **page)
     tell(f"Wrote {output}")
 

@@ -161,8 +161,14 @@ def explain(
       in all                   0.4055
     """
     rule = as_rule(model, loss)
-    table = rule.model.read(rows, rule.loss.columns)
-    return reasons_for(rule.model, table, rule.decide(table, seed=seed), seed=seed, reference=reference)
+    table = rule.model.read(rows, rule.columns)
+    return reasons_for(
+        rule.model,
+        table,
+        rule.decide(table if rule.is_bayes else rows, seed=seed),
+        seed=seed,
+        reference=reference,
+    )
 
 
 def reasons_for(

@@ -55,7 +55,7 @@ def unseen_note(model: PosteriorModel, shown: Sequence[Name]) -> str:
 
 def small_print(rule: Rule, note: str) -> str:
     """The note, and a word if chance has a part in the rule."""
-    if len(shares := [share for share, _ in rule.mixture()]) == 1:
+    if rule.is_bayes or len(shares := [share for share, _ in rule.fixed_rules()]) == 1:
         return note
     chance = f"Where chance decides, the rule does this {max(shares):.0%} of the time"
     return f"{note}. {chance}" if note else chance

@@ -170,7 +170,7 @@ def _fixed_rules(model: GenerativeModel, rule: Any, loss: Loss) -> list[tuple[fl
     if isinstance(rule, Rule) and not is_model(rule):
         matcher = Matcher(loss.actions)
         places = [matcher.index(action, "actions of the loss") for action in rule.loss.actions]
-        parts = ((share, BayesRule(rule.loss.matrix(), log_priors)) for share, log_priors in rule.mixture())
+        parts = rule.fixed_rules()
         return [(share, _by_model(model, rule.model, part, places, loss)) for share, part in parts]
     if is_model(rule):
         other, matcher = as_model(rule), Matcher(loss.classes)

@@ -15,6 +15,7 @@ KINDS = {
     "adjusted model": "minrisk.core.documents.posteriors:AdjustedDocument",
     "loss": "minrisk.core.documents.loss:LossDocument",
     "rule": "minrisk.core.documents.rule:RuleDocument",
+    "limited rule": "minrisk.core.documents.limits:LimitedRuleDocument",
     "discriminative model": "minrisk.pooled.document:DiscriminativeDocument",
     "scorecard": "minrisk.export.scorecard.document:ScorecardDocument",
     "network": "minrisk.networks.formats.documents:NetworkDocument",
@@ -27,3 +28,6 @@ KINDS = {
 
 UPGRADE = "minrisk.migrations.files:upgraded"
 """From the fields of a file of an earlier version to today's."""
+
+WITHIN = "minrisk.limits.within:within"
+"""From a rule and some limits to the rule that keeps them."""

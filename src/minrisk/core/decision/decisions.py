@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,7 @@ class Decisions(Displayed):
     slot_values: Mapping[Label, float]
     _loss: Loss
     _index: Any = None
+    by_chance: ClassVar[bool] = False
 
     def __init__(self, posterior: Floats, loss: Loss, action_index: Ints, risk: Floats, **known: Any) -> None:
         vars(self).update(
@@ -94,16 +95,23 @@ class Decisions(Displayed):
         return len(self.action_index)
 
     def to_frame(self) -> "pl.DataFrame":
-        """A Polars frame with the columns `action`, `risk` and `p_<class>`."""
-        posteriors = {f"p_{label}": p for label, p in zip(self.classes, self.posterior.T, strict=True)}
-        return Rows({"action": self.coded_actions(), "risk": self.risk, **posteriors}, len(self)).to_frame()
+        """A Polars frame of `action`, `risk` and `p_<class>`, and `propensity` if the rule can draw."""
+        return Rows({"action": self.coded_actions(), **self.figures()}, len(self)).to_frame()
 
     def to_pandas(self) -> "pd.DataFrame":
         """The same as a pandas frame, with the index of the rows if they had one, so that it joins them."""
         import pandas as pd
 
+        return pd.DataFrame({"action": self.action, **self.figures()}, self._index)
+
+    def figures(self) -> dict[str, Floats]:
+        """The columns of numbers that go beside the action."""
         posteriors = {f"p_{label}": p for label, p in zip(self.classes, self.posterior.T, strict=True)}
-        return pd.DataFrame({"action": self.action, "risk": self.risk, **posteriors}, self._index)
+        return {
+            "risk": self.risk,
+            **posteriors,
+            **({"propensity": self.propensity} if self.by_chance else {}),
+        }
 
     def indexed(self, index: Any) -> "Decisions":
         """The same decisions, for rows with this pandas index."""

@@ -1,23 +1,27 @@
 """The rule: what people deploy, and what everything downstream takes."""
 
 import copy
+import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import FrozenInstanceError
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from minrisk.core.base import registry
 from minrisk.core.base.arrays import Floats, Seed
 from minrisk.core.base.display import Displayed, Table, tables_of
 from minrisk.core.base.errors import InputError
-from minrisk.core.base.labels import Label, Name, match_names
+from minrisk.core.base.labels import FrozenMap, Label, Name, match_names
 from minrisk.core.base.probabilities import Priors
 from minrisk.core.base.saveable import Saveable
 from minrisk.core.decision.decisions import Capacity, Decisions
+from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.loss import Loss
 from minrisk.core.models.checks import HasModel, as_model
 from minrisk.core.models.contract import PosteriorModel
-from minrisk.core.rows.columns import Coded
+from minrisk.core.plans.inputs import Inputs
+from minrisk.core.plans.values import Value
 from minrisk.core.rows.table import Rows, with_names
 from minrisk.core.rules.bayes import VANISHING, BayesRule
 from minrisk.core.rules.draws import ID, Lottery, drawn
@@ -42,6 +46,8 @@ class Rule(HasModel, Displayed, Saveable):
     ----------
     model, loss, priors
         The model under those priors; the loss, with its classes in the model's order; and the priors.
+    limits, limit_prices
+        Those that `within` gave it; and for each, what loosening its bound by 1 would save a row.
 
     Examples
     --------
@@ -57,6 +63,9 @@ class Rule(HasModel, Displayed, Saveable):
 
     loss: Loss
     priors_are_stated = False
+    keys: tuple[Name, ...] = ()
+    """The columns by which it tells cases apart to draw their actions, where they have no `id`."""
+    confidence: float | None = None
 
     def __init__(self, model: Any, loss: Loss | None = None, *, priors: Priors | None = None) -> None:
         stated = priors is not None
@@ -83,7 +92,49 @@ class Rule(HasModel, Displayed, Saveable):
         """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
         return self.weighed(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
 
+    def within(
+        self, limits: Any, rows: Any, target: Any = None, *, confidence: float | None = None
+    ) -> "Rule":
+        """The cheapest rule that meets some limits on these rows, beside any that this one has.
+
+        Parameters
+        ----------
+        limits
+            A list of `Limit`s.
+        rows, target
+            Rows like those to come, which the model was not fitted to; and their classes, or the name of that
+            column. With no target, the limits are met by the model's probabilities.
+        confidence
+            The probability with which all the limits are to hold for new rows too, whatever the model is
+            worth.
+
+        Examples
+        --------
+        >>> rule = mr.Rule(mr.Scores({"bad": "pd"}, classes=["good", "bad"]))
+        >>> rows = {"pd": [0.2, 0.6, 0.7, 0.9]}
+        >>> rule.within([mr.Limit("bad", at_most=0.5)], rows).decide(rows).action
+        array(['good', 'good', 'bad', 'bad'], dtype=object)
+        """
+        found: Rule = pkgutil.resolve_name(registry.WITHIN)(self, limits, rows, target, confidence)
+        return found
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        return ()
+
+    @property
+    def limit_prices(self) -> Mapping[Limit, float]:
+        return FrozenMap()
+
     # The rest serves the package.
+
+    def without_limits(self) -> "Rule":
+        """The rule of least expected loss that its limits, if any, were set on."""
+        if not self.limits:
+            return self.bayes("A limit")
+        free = Rule(self.model, self.loss)
+        vars(free)["priors_are_stated"] = self.priors_are_stated
+        return free
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -106,26 +157,38 @@ class Rule(HasModel, Displayed, Saveable):
         whole = with_names(rows)
         table = self.model.read(rows if whole is None else whole, self.columns)
         found, lottery = self.weighed(table)
-        names = [] if whole is None else self._names_of_cases(whole.names)
-        keys = [whole.labels(names[0])] if whole is not None and names else self._keys(table)
+        if whole is not None and (names := self._names_of_cases(whole.names)):
+            keys = [whole.labels(names[0])]
+        else:
+            keys = [
+                self.model.known(table, set(self.model.categories) & {name}).labels(name)
+                for name in self.keys
+                if name in self.model.features
+            ]
         return drawn(found, lottery, keys, seed, part)
 
     def _names_of_cases(self, present: Sequence[Name]) -> list[Name]:
-        """The column among these that says which case a row is, if the rule has a use for one."""
-        return [] if self.is_bayes else list(match_names([ID], present).values())
-
-    def _keys(self, table: Rows) -> list[Coded]:
-        """What else tells the cases apart."""
-        return []
+        """The columns among these that say which case a row is, if the rule has a use for one."""
+        names = [ID, *(name for name in self.keys if name not in self.model.features)]
+        found = {} if self.is_bayes else match_names(names, present)
+        return [found[name] for name in names if name in found]
 
     def mixture(self) -> list[tuple[float, Floats]]:
         """The Bayes rules among which it draws: each one's share, and the log priors that it acts on."""
         return [(1.0, self.model.log_priors)]
 
+    def fixed_rules(self) -> list[tuple[float, BayesRule]]:
+        """The same as rules of the model's scaled likelihoods."""
+        return [(share, BayesRule(self.loss.matrix(), log_priors)) for share, log_priors in self.mixture()]
+
     def bayes_rules(self, seen: PosteriorModel) -> list[tuple[float, BayesRule]]:
-        """The mixture, likeliest first, for the model or a view of it."""
-        ranked = sorted(self.mixture(), key=lambda each: -each[0])
-        return [(share, BayesRule.of(seen, self.loss.matrix(), log_priors)) for share, log_priors in ranked]
+        """Those, likeliest first, for the model or a view of it."""
+        ranked = sorted(self.fixed_rules(), key=lambda each: -each[0])
+        return [(share, BayesRule.of(seen, rule.matrix, rule.log_priors)) for share, rule in ranked]
+
+    def added_costs(self, inputs: Inputs) -> list[Value]:
+        """What any limits add to the loss's cells."""
+        return []
 
     @property
     def class_weights(self) -> Floats:

@@ -43,13 +43,20 @@ class ScoringPlan:
     def of(cls, rule: Rule) -> "ScoringPlan":
         model, loss, inputs = rule.model, rule.loss.for_any_table(), Inputs(rule.model.schema)
         likelihood, costs = model.plan(inputs), _costs(loss, inputs)
-        floor = NEVER if rule.is_bayes else np.log(VANISHING)
+        prices = rule.added_costs(inputs)
+        floor = NEVER if rule.is_bayes or rule.limits else np.log(VANISHING)
         posterior, logs = _normalised(likelihood + np.maximum(model.log_priors, floor), inputs)
         risks = _risks(posterior, logs, costs, loss)
         if rule.is_bayes:
             chosen = _least_risky(risks, posterior, logs, costs, loss)
+        elif prices:
+            priced = (costs + each for each in prices)
+            choices = [
+                _least_risky(_risks(posterior, logs, c, loss), posterior, logs, c, loss) for c in priced
+            ]
+            chosen = _unanimous(choices, inputs)
         else:
-            chosen = _unanimous(rule, likelihood, costs, inputs)
+            chosen = _unanimous(_by_mixture(rule, likelihood, costs, inputs), inputs)
         risk = total(each("equal", chosen, np.arange(len(loss.actions), dtype=np.float64)) * risks)
         risk = where(chosen >= 0, where(risk < FORBIDDING, risk, np.inf))
         return cls(loss.actions, loss.classes, posterior, chosen, risk, tuple(inputs.gaps))
@@ -100,14 +107,19 @@ def _least_risky(risks: Value, posterior: Value, logs: Value, costs: Value, loss
     return where(logs[0] <= 0, 0 - greatest(where(tied, -np.arange(actions, dtype=np.float64), -actions)))
 
 
-def _unanimous(rule: Rule, likelihood: Value, costs: Value, inputs: Inputs) -> Value:
-    """The action on which all the rules of a mixture agree. An export cannot draw among them."""
+def _by_mixture(rule: Rule, likelihood: Value, costs: Value, inputs: Inputs) -> list[Value]:
+    """The action of each of its Bayes rules."""
     choices = []
     for _, log_priors in rule.mixture():
         posterior, logs = _normalised(likelihood + np.clip(log_priors, NEVER / 1e10, -NEVER / 1e10), inputs)
         possible_logs = where(possible(logs), 0, NEVER)  # However improbable, a class still forbids.
         risks = _risks(posterior, possible_logs, costs, rule.loss)
         choices.append(_least_risky(risks, posterior, logs, costs, rule.loss))
+    return choices
+
+
+def _unanimous(choices: list[Value], inputs: Inputs) -> Value:
+    """The action on which all the choices agree. An export cannot draw among them."""
     if len(choices) == 1:
         return choices[0]
     inputs.gaps.append("an action that the rule leaves to chance")

@@ -1,0 +1,1 @@
+"""Finding the cheapest rule within some limits."""
