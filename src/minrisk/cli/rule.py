@@ -11,6 +11,7 @@ from minrisk.cli.inputs import StatedRule
 from minrisk.cli.options import AS_SAVED, MaxMemory, RuleOptions, Several, Share, refuse
 from minrisk.cli.output import show
 from minrisk.core.base.errors import InputError, warn
+from minrisk.core.base.option_text import numbers_by_name, typed_number
 from minrisk.core.rules.rule import Rule
 from minrisk.saving.files import save
 
@@ -24,6 +25,7 @@ def rule(
     protect: str | None = None,
     alpha: Share = None,
     confidence: float | None = None,
+    explore: str | None = None,
     data: Several = (),
     seed: int = 0,
     max_memory: MaxMemory = "2GB",
@@ -45,6 +47,9 @@ def rule(
         The greatest error allowed in the protected class.
     confidence
         With --data, the probability with which that limit holds: 0.95 by default.
+    explore
+        The share of the cases that get another action at random, such as 2%, so that its outcomes are seen
+        too; or ACTION=2% to try that action alone. With --data it is placed on those rows.
     data
         Labelled rows that the model was not fitted to, on which a minimax or Neyman-Pearson rule is found.
         For any rule, they show which of its scores and costs are written as per cents.
@@ -59,6 +64,7 @@ def rule(
     if confidence is not None and not (protecting and data):
         raise InputError("--confidence is for --protect with --data. Leave it out.")
     found, rows, column = stated.with_rows(data)
+    given = found
     if protecting:
         refuse({"--loss": options.loss, "--priors": options.priors}, "has no bearing with --protect")
         sure = {} if confidence is None else {"confidence": confidence}
@@ -69,6 +75,11 @@ def rule(
         found = minimax(found, seed=seed, **as_labelled(rows, column))
     elif renewed and found.is_bayes and not before.is_bayes:
         warn("The new rule takes the action of least expected loss, and keeps no guarantee.")
+    if explore is not None:
+        share = typed_number(explore)
+        found = found.exploring(numbers_by_name([explore], "--explore") if share is None else share, rows)
+    elif found is not given:
+        found = found.exploring_as(given)
     if output is not None:
         save(found, output)
     show(found, "Nothing was saved: name a file with -o." if output is None else f"Saved {output}")

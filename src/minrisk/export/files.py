@@ -96,7 +96,7 @@ def export_file(
     check = None
     if rows is not None:
         with working(f"Checking in {_ENGINES[engine]}"):
-            expected, frame = rule.decide(rows, seed=0), _frame(plan, rows)
+            expected, frame = rule.with_exploration(None).decide(rows, seed=0), _frame(plan, rows)
             if engine == "onnx":
                 answers = run_onnx(made, frame, rule.model.schema)
             else:

@@ -9,10 +9,19 @@ from minrisk.core.rules.scoring_plan import ScoringPlan
 
 
 def plan_of(rule: Rule) -> ScoringPlan:
-    plan = ScoringPlan.of(rule)
+    plan = ScoringPlan.of(without_exploring(rule))
     for gap in plan.gaps:
         warn(f"The export gives no action for a row with {gap}. Decide those rows with minrisk.")
     return plan
+
+
+def without_exploring(rule: Rule) -> Rule:
+    if rule.exploration is not None:
+        warn(
+            "An export cannot draw, so it does not explore: every row gets the rule's usual action, with a "
+            "propensity of 1. To explore, decide with minrisk."
+        )
+    return rule.with_exploration(None)
 
 
 def installed(name: str) -> ModuleType:

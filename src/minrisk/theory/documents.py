@@ -11,6 +11,8 @@ from minrisk.core.decision.loss import aligned
 from minrisk.core.documents.fitted import built_model
 from minrisk.core.documents.loss import LossDocument
 from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.rules.exploring import Exploration
+from minrisk.core.rules.rule import Rule
 from minrisk.theory.rules import MinimaxRule, NeymanPearsonRule
 
 
@@ -28,6 +30,7 @@ class MinimaxDocument(Document, kw_only=True):
     class_risks: list[float]
     rules: list[BayesRuleDocument]
     loss: LossDocument
+    exploration: Exploration | None = None
     model: dict[str, Any]
 
     @classmethod
@@ -41,7 +44,7 @@ class MinimaxDocument(Document, kw_only=True):
             model=described(thing.model),
         )
 
-    def build(self) -> MinimaxRule:
+    def build(self) -> Rule:
         model = built_model(self.model)
         loss = aligned(self.loss.build(), model.classes)
         loss.matrix()  # Refuses formulas.
@@ -54,7 +57,7 @@ class MinimaxDocument(Document, kw_only=True):
             self.method,
             tuple(distribution([rule.share for rule in self.rules], "The rules' shares").tolist()),
             tuple(tuple(class_priors(rule.priors, model.classes).tolist()) for rule in self.rules),
-        )
+        ).with_exploration(self.exploration)
 
 
 class NeymanPearsonDocument(Document, kw_only=True):
@@ -68,6 +71,7 @@ class NeymanPearsonDocument(Document, kw_only=True):
     errors: list[float | None]  # None for a class that had no held-out rows.
     uncertainty: float = 0.0
     confidence: float | None = None
+    exploration: Exploration | None = None
     model: dict[str, Any]
 
     @classmethod
@@ -80,7 +84,7 @@ class NeymanPearsonDocument(Document, kw_only=True):
             model=described(thing.model),
         )
 
-    def build(self) -> NeymanPearsonRule:
+    def build(self) -> Rule:
         model, cut = built_model(self.model), float(self.log_threshold)
         if len(model.classes) != 2 or not 0 <= self.tie_probability <= 1 or math.isnan(cut):
             raise InputError(
@@ -97,7 +101,7 @@ class NeymanPearsonDocument(Document, kw_only=True):
             self.method,
             self.uncertainty,
             self.confidence,
-        )
+        ).with_exploration(self.exploration)
 
 
 def _by_class(model: PosteriorModel, values: list[float], field: str) -> FrozenMap[Label, float]:

@@ -92,7 +92,8 @@ class MinimaxRule(MixedRule):
         title = f"Minimax risk {self.risk:.6g} (gap {self.gap:.2g}, by {self.method})"
         rows = [[str(label), prior, self.class_risks[label]] for label, prior in self.priors.items()]
         table = Table(title, ["class", "least favourable prior", "risk in class"], rows)
-        return [table, Table("The rule randomises between actions that tie.")] if self.randomised else [table]
+        ties = [Table("The rule randomises between actions that tie.")] if self.randomised else []
+        return [table, *ties, *self.notes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,7 +170,7 @@ class NeymanPearsonRule(MixedRule):
         spread = plus_or_minus(self.uncertainty)
         title = f"Errors{spread} (by {self.method}; that of {self.protect!r} is at most {self.alpha:g}{sure})"
         rows = [[str(label), error] for label, error in self.errors.items()]
-        return [*map(Table, lines), Table(title, ["class", "error"], rows)]
+        return [*map(Table, lines), Table(title, ["class", "error"], rows), *self.notes]
 
 
 def threshold_mixture(protected: int, log_threshold: float, chance: float) -> list[tuple[float, BayesRule]]:

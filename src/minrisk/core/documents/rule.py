@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 from minrisk.core.base.documents import Document, described
 from minrisk.core.documents.fitted import built_model
 from minrisk.core.documents.loss import LossDocument
+from minrisk.core.rules.exploring import Exploration
 from minrisk.core.rules.rule import Rule
 
 
@@ -15,12 +16,16 @@ class RuleDocument(Document, kw_only=True):
 
     loss: LossDocument
     priors: list[float] | None = None
+    exploration: Exploration | None = None
     model: dict[str, Any]
 
     @classmethod
     def of(cls, thing: Rule) -> Self:
         priors = list(thing.model.known_priors.values()) if thing.priors_are_stated else None
-        return cls(loss=LossDocument.of(thing.loss), priors=priors, model=described(thing.model))
+        return cls.copied(
+            thing, loss=LossDocument.of(thing.loss), priors=priors, model=described(thing.model)
+        )
 
     def build(self) -> Rule:
-        return Rule(built_model(self.model), self.loss.build(), priors=self.priors)
+        rule = Rule(built_model(self.model), self.loss.build(), priors=self.priors)
+        return rule.with_exploration(self.exploration)

@@ -149,7 +149,7 @@ def score(
     """
     rule = as_rule(model, loss, priors)
     if capacity is not None:
-        rule.bayes("A capacity")
+        rule.for_capacity()
     record, table = record_on(rule, rows, target, weights, groups)
     about = positive_class(rule.model, positive, record.labelled.class_counts)
     result = _measuring(record.labelled, table, by, about, capacity)(record, {}, None)
@@ -168,10 +168,11 @@ def record_on(
     priors = model.priors if rule.priors_are_stated else None
     labelled = Ledger.of(chunk, table if table.named else read, model.classes, rule.loss, priors)
     log_posterior = or_priors(model.log_posterior(read.take(labelled.kept)), model)
-    if rule.is_bayes:
+    if not rule.draws:
         return Record(labelled, log_posterior), table
     chosen = rule.decide(read, seed=0).action_index[labelled.kept]
-    return Record(labelled, log_posterior, chosen=chosen, limits=rule.class_limits()), table
+    limits = None if rule.is_bayes else rule.class_limits()
+    return Record(labelled, log_posterior, chosen=chosen, limits=limits), table
 
 
 def _measuring(
@@ -187,7 +188,7 @@ def _measuring(
         record = answers._replace(capacity=slots)
         whole = evaluation_of(record, record.decided(), about, others, folds)
         loses = whole.cost > whole.baseline + 1e-12 * abs(whole.baseline)
-        if (loses or record.chosen is not None) and whole.verdict:
+        if (loses or record.limits is not None) and whole.verdict:
             warn(whole.verdict)
         counted = {label: rows for label, rows in parts.items() if labelled.weights[rows].any()}
         return replace(

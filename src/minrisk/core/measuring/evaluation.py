@@ -242,7 +242,7 @@ class Evaluation(Displayed):
     @property
     def verdict(self) -> str:
         """A sentence if the rule does not beat the best constant action, or breaks its guarantee."""
-        if self.record is not None and self.record.chosen is not None:
+        if self.record is not None and self.record.limits is not None:
             return self.record.breach()
         if self.cost < self.baseline - 1e-12 * abs(self.baseline) or self.baseline == np.inf:
             return ""
@@ -380,7 +380,8 @@ def subset_of(whole: Evaluation, rows: Ints) -> Evaluation:
     """The figures of some rows, under the decisions and the capacity that they had among all."""
     everyone = record_of(whole)
     chosen = None if everyone.chosen is None else everyone.chosen[rows]
-    record = Record(everyone.labelled.take(rows), everyone.log_posterior[rows], chosen=chosen)
+    limits = None if everyone.limits is None else np.full(len(whole.classes), np.inf)  # None holds of a part.
+    record = Record(everyone.labelled.take(rows), everyone.log_posterior[rows], chosen=chosen, limits=limits)
     decisions = record.decided().with_actions(whole.decisions.action_index[rows])
     assert whole.positive is not None
     result = evaluation_of(record, decisions, whole.positive, {}, whole.folds)

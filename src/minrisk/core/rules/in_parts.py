@@ -26,5 +26,6 @@ class PartJob:
 
     def contenders(self, rows: Any, number: int, caps: Mapping[int, int]) -> Shortlist:
         """The part's rows that might get a slot."""
+        self.rule.for_capacity()
         with withheld():  # Deciding the part will give the same warnings.
             return Shortlist.of(self.decisions(rows, number).risks, number, caps)

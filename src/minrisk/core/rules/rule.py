@@ -21,6 +21,7 @@ from minrisk.core.rows.columns import Coded
 from minrisk.core.rows.table import Rows, with_names
 from minrisk.core.rules.bayes import VANISHING, BayesRule
 from minrisk.core.rules.draws import ID, Lottery, drawn
+from minrisk.core.rules.exploring import Exploration, Explore
 
 
 class Rule(HasModel, Displayed, Saveable):
@@ -37,6 +38,9 @@ class Rule(HasModel, Displayed, Saveable):
     priors
         The classes' real shares, where those are not the model's own. Labelled rows on which the rule is
         measured are then weighted to match.
+    explore
+        The share of the rows that get another action at random, such as 0.02, so that every action's outcomes
+        go on being seen. ``{"approve": 0.02}`` tries that action alone. It is 0 if left out.
 
     Attributes
     ----------
@@ -57,14 +61,44 @@ class Rule(HasModel, Displayed, Saveable):
 
     loss: Loss
     priors_are_stated = False
+    exploration: Exploration | None = None
 
-    def __init__(self, model: Any, loss: Loss | None = None, *, priors: Priors | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        loss: Loss | None = None,
+        *,
+        priors: Priors | None = None,
+        explore: Explore | None = None,
+    ) -> None:
+        keeps_guarantee = isinstance(model, Rule) and not model.is_bayes and loss is None and priors is None
+        if keeps_guarantee and explore is not None:
+            object.__setattr__(self, "__class__", type(model))  # It stays the kind of rule that it is.
+            vars(self).update(vars(model.exploring(explore)))
+            return
         stated = priors is not None
         if isinstance(model, Rule):
             loss = model.bayes("A rule with the same loss").loss if loss is None else loss
             stated = stated or model.priors_are_stated
         own = as_model(model) if priors is None else as_model(model).with_priors(priors)
         vars(self).update(model=own, loss=own.aligned_loss(loss), priors_are_stated=stated)
+        if explore is not None:
+            vars(self).update(vars(self.exploring(explore)))
+        elif isinstance(model, Rule):
+            vars(self).update(vars(self.exploring_as(model)))
+
+    @property
+    def explore(self) -> float:
+        """The share of the rows that get another action at random."""
+        return 0.0 if self.exploration is None else self.exploration.share
+
+    def exploring(self, explore: Explore, rows: Any = None) -> "Rule":
+        """The same rule with this `explore`, placed where it costs least among rows like these.
+
+        Without `rows` they are simulated. If the model cannot do that, every row has the same chance.
+        """
+        asked = Exploration.of(explore, self.loss)
+        return self.with_exploration(asked.placed(self, rows) if asked.share else None)
 
     @property
     def priors(self) -> Mapping[Label, float] | None:
@@ -75,15 +109,20 @@ class Rule(HasModel, Displayed, Saveable):
 
         Where the rule leaves an action to chance, the draw follows from the row's `id` and the `seed`.
         """
-        if self.is_bayes or capacity is not None:
-            return self.model.decide(rows, self.bayes("A capacity").loss, capacity=capacity)
+        if not self.draws or capacity is not None:
+            return self.model.decide(rows, self.for_capacity().loss, capacity=capacity)
         return self.decide_part(rows, seed, None)
 
     def action_probabilities(self, rows: Any) -> Floats:
         """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
-        return self.weighed(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
+        return self._lottery(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
 
     # The rest serves the package.
+
+    @property
+    def draws(self) -> bool:
+        """Whether it may leave an action to chance."""
+        return not self.is_bayes or self.exploration is not None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -99,20 +138,25 @@ class Rule(HasModel, Displayed, Saveable):
         found = self.model.decide(table, self.loss)
         return found, Lottery(found.action_index[None], np.ones((1, 1)))
 
+    def _lottery(self, table: Rows) -> tuple[Decisions, Lottery]:
+        """`weighed`, with any exploring."""
+        found, usual = self.weighed(table)
+        return found, self.exploration.lottery(found, usual, self.loss, table) if self.exploration else usual
+
     def decide_part(self, rows: Any, seed: Seed, part: int | None) -> Decisions:
         """`decide`, for one of the numbered parts of a table."""
-        if self.is_bayes:
+        if not self.draws:
             return self.decide(rows)
         whole = with_names(rows)
         table = self.model.read(rows if whole is None else whole, self.columns)
-        found, lottery = self.weighed(table)
+        found, lottery = self._lottery(table)
         names = [] if whole is None else self._names_of_cases(whole.names)
         keys = [whole.labels(names[0])] if whole is not None and names else self._keys(table)
         return drawn(found, lottery, keys, seed, part)
 
     def _names_of_cases(self, present: Sequence[Name]) -> list[Name]:
         """The column among these that says which case a row is, if the rule has a use for one."""
-        return [] if self.is_bayes else list(match_names([ID], present).values())
+        return list(match_names([ID], present).values()) if self.draws else []
 
     def _keys(self, table: Rows) -> list[Coded]:
         """What else tells the cases apart."""
@@ -152,6 +196,28 @@ class Rule(HasModel, Displayed, Saveable):
             raise InputError(guarantee_refusal(what))
         return self
 
+    def for_capacity(self) -> Self:
+        """The rule itself, unless a capacity would undo what it draws."""
+        if self.exploration is not None:
+            raise InputError("A capacity would undo the rule's exploring. State it as a limit of the rule.")
+        return self.bayes("A capacity")
+
+    def with_exploration(self, exploration: Exploration | None) -> "Rule":
+        """The same rule, which explores so, or not at all."""
+        if exploration is self.exploration:
+            return self
+        rule = Rule(self.model, self.loss) if self.model is self else copy.copy(self)  # A card has none.
+        vars(rule)["exploration"] = exploration
+        return rule
+
+    def exploring_as(self, other: "Rule") -> "Rule":
+        """The same rule with the other's exploring, placed afresh if rows can be simulated."""
+        if (before := other.exploration) is None:
+            return self
+        if self.loss.actions != other.loss.actions:
+            return self.exploring(dict.fromkeys(before.only, before.share) or before.share)
+        return self.with_exploration(before.placed(self))
+
     def with_model(self, model: PosteriorModel) -> "Rule":
         """The same rule with the same probabilities, from a model that reads its columns otherwise."""
         rule = copy.copy(self)
@@ -160,7 +226,8 @@ class Rule(HasModel, Displayed, Saveable):
 
     def remade(self, model: PosteriorModel, what: str) -> "Rule":
         """The rule with the same loss and any stated priors, around a model that `what` has changed."""
-        return Rule(model, self.bayes(what).loss, priors=self.priors if self.priors_are_stated else None)
+        priors = self.priors if self.priors_are_stated else None
+        return Rule(model, self.bayes(what).loss, priors=priors).exploring_as(self)
 
     def with_loss(self, loss: Loss) -> "Rule":
         """The same rule, under a loss for other rows or with other parameters."""
@@ -172,7 +239,13 @@ class Rule(HasModel, Displayed, Saveable):
 
     def _tables(self) -> list[Table]:
         stated = " under stated priors" if self.priors_are_stated else ""
-        return [Table(self.title + stated), *tables_of(self.model), *tables_of(self.loss)]
+        return [Table(self.title + stated), *tables_of(self.model), *tables_of(self.loss), *self.notes]
+
+    @property
+    def notes(self) -> list[Table]:
+        """The lines that say how it explores, if it does."""
+        lines = self.exploration.sentences(guarantees=not self.is_bayes) if self.exploration else []
+        return list(map(Table, lines))
 
     def __setattr__(self, name: str, value: object) -> None:
         raise FrozenInstanceError(f"cannot assign to field {name!r}")

@@ -20,6 +20,7 @@ from minrisk.core.rows.schema import Field, Schema
 from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.positive import positive_class
 from minrisk.core.rules.rule import Rule, as_rule
+from minrisk.export.plans import without_exploring
 from minrisk.export.scorecard.card import Item, Rounding, Scorecard
 from minrisk.export.scorecard.ranges import ranges_of
 
@@ -53,7 +54,7 @@ def scorecard(
     base_score, base_odds, points_to_double
         At that score the odds against it are so many to 1, and so many more points double them.
     """
-    rule = as_rule(model, loss).bayes(_WHAT)
+    rule = without_exploring(as_rule(model, loss).bayes(_WHAT))
     model, costs = rule.model, rule.loss.for_any_table()
     if len(model.classes) != 2 or not model.prior_array.all():
         raise InputError(
