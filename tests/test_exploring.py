@@ -57,7 +57,7 @@ def test_a_score_explores_evenly_until_it_is_given_rows():
 
 def test_a_forbidden_action_is_never_tried():
     loss = mr.Loss(
-        {"approve": {"good": "where(age < 18, inf, 0)", "bad": 5}, "decline": {"good": 1, "bad": 0}}
+        {"approve": {"good": "if(age < 18, inf, 0)", "bad": 5}, "decline": {"good": 1, "bad": 0}}
     )
     chances = mr.Rule(SCORES, loss, explore=0.5).action_probabilities(
         {"pd": [0.5, 1, 0.5], "age": [17, 17, 30]}
