@@ -1,0 +1,51 @@
+"""Noticing that the rows with no outcome are not like the rest, as when a declined loan has none."""
+
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.base.arrays import Flags
+from minrisk.core.base.errors import withheld
+from minrisk.core.decision.by_action import cell_costs
+from minrisk.core.learning.chunks import Chunk
+from minrisk.core.measuring.doubly_robust import DoublyRobust
+from minrisk.core.measuring.holdout import with_groups
+from minrisk.core.measuring.logs import Answers, ledger_of
+from minrisk.core.measuring.off_policy import Logged
+from minrisk.core.rows.columns import coded
+from minrisk.core.rows.table import Rows
+from minrisk.core.rules.rule import Rule
+
+FEWEST_BLANKS = 5
+_FALSE_ALARMS = 0.001
+
+
+def hidden_outcomes(rule: Rule, answers: Answers, table: Rows, chunk: Chunk) -> Logged | None:
+    """If blank outcomes go with the rule's actions or its probabilities, what holds whatever they are."""
+    loss, answered = rule.loss, ~np.isnan(answers.policy[:, 0])
+    if not (chunk.counted() & answered).any():
+        return None
+    ledger = ledger_of(chunk, table, loss, answered)
+    answers, blank = answers.take(ledger.kept), ledger.truth < 0
+    posterior, taken = answers.posterior[:, :1], answers.policy.argmax(axis=1)
+    if (at := _most_blank(blank, taken[:, None] == range(len(loss.actions)))) is not None:
+        share, which = blank[taken == at].mean(), f"that the rule gives {loss.actions[at]!r}"
+    elif (at := _most_blank(blank, likely := posterior[:, 0] > np.quantile(posterior[:, 0], 0.8, 0))) is not None:
+        share, which = blank[likely[:, at]].mean(), f"that are likeliest to be {loss.classes[at]!r}"
+    else:
+        return None
+    cells, arms = cell_costs(ledger.loss, len(ledger), ledger.columns), np.zeros(len(loss.actions), np.intp)
+    estimator = DoublyRobust(ledger, cells, arms, ~blank[:, None], np.zeros((len(blank), 1)), posterior)
+    missing = f"The outcome is missing for {share:.0%} of the rows {which}, and {blank.mean():.0%} of all."
+    return Logged(estimator, answers.policy, answers.risks, answers.fold, missing=missing)
+
+
+def _most_blank(blank: Flags, sets: Flags) -> int | None:
+    """Of some sets (rows, sets), any in which blanks are twice as common as elsewhere, and beyond chance."""
+    from scipy.stats import hypergeom
+
+    sizes, within = sets.sum(axis=0), sets[blank].sum(axis=0)
+    inside, outside = within / np.maximum(sizes, 1), (blank.sum() - within) / np.maximum(len(blank) - sizes, 1)
+    chance = hypergeom.sf(within - 1, len(blank), blank.sum(), sizes)
+    telling = (chance < _FALSE_ALARMS / len(sizes)) & (inside - outside > np.minimum(outside, 1 - inside))
+    return int(np.where(telling, inside, -1).argmax()) if telling.any() else None
