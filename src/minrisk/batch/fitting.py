@@ -26,6 +26,8 @@ from minrisk.tables.sources import Sources
 if TYPE_CHECKING:
     from minrisk.networks.network import Network
 
+_DONE = ("action", "propensity")
+
 
 def fit_file(
     source: Sources,
@@ -53,7 +55,7 @@ def fit_file(
     scheduler
         Let a Dask cluster do the work: its scheduler's address, or "local" to start one here.
     **options
-        Those of `fit`, `Network.fit` or `learn_network`. `weights` names a column.
+        Those of `fit`, `Network.fit` or `learn_network`. `weights` and `action` name columns.
     """
     files = FileSource(source, sheet, encoding, decimal, missing, numeric)
     if target is None and network is not None:
@@ -75,7 +77,10 @@ class TrainingFiles:
 
 
 def fit_model(files: FileSource, target: str, scheduler: str | None, options: Mapping[str, Any]) -> Any:
-    learner_for(**options)  # Before the files are read.
+    options = {name: value for name, value in options.items() if name not in _DONE or value is not None}
+    learner_for(**{name: options[name] for name in options.keys() - _DONE})  # Before the files are read.
+    if scheduler is not None and options.keys() & _DONE:
+        raise InputError("A fit with `action` learns from a sample, on this machine. Leave out --scheduler.")
     with connected(scheduler) as workers, files.opened(expected_in(target, options)) as tables:
         past = surveyed(files, tables, target, options, survey=workers.survey if workers else None)
         if workers is not None:
@@ -119,20 +124,27 @@ def surveyed(
     features, ignore, categorical = map(columns, ("features", "ignore", "categorical"))
     refuse_twins(first, [target, *features])
     ties = {option: column for option in ("groups", "time") for column in columns(option)}
-    special = {target, weights, *ties.values(), *(find_column(name, first) for name in extra)}
+    named = (option for option in _DONE if isinstance(options.get(option), str))
+    done = {option: find_column(options[option], first, by_position=True) for option in named}
+    labels = [target, *(done[option] for option in done.keys() & {"action"})]
+    special = {target, weights, *(ties | done).values(), *(find_column(name, first) for name in extra)}
     wanted = set(features or first.names) - set(ignore)
     # Folds obey a patient's id even where it is no feature. As labels, its cells may hold anything.
     people = [] if ties else [n for n in filter(is_person, first.names) if n not in wanted | special]
     used = [name for name in first.names if name in special or name in wanted or name in people]
     survey = survey or partial(survey_in_turn, watch=partial(progress, title="Surveying"))
     conventions = files.conventions(first, [*categorical, *people])
-    parts = infer(tables, used, conventions, labels=[target], survey=survey)
-    settled = {
-        "features": features or None,
-        "ignore": [name for name in ignore if name in used],
-        "categorical": [name for name in categorical if name in used and name != target],
-        "weights": weights,
-    } | ties
+    parts = infer(tables, used, conventions, labels=labels, survey=survey)
+    settled = (
+        {
+            "features": features or None,
+            "ignore": [name for name in ignore if name in used],
+            "categorical": [name for name in categorical if name in used and name != target],
+            "weights": weights,
+        }
+        | ties
+        | done
+    )
     return TrainingFiles(parts, target, {**options, **settled})
 
 

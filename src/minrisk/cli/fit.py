@@ -25,6 +25,7 @@ from minrisk.cli.options import (
 from minrisk.cli.output import as_fields, show, show_json
 from minrisk.core.base.display import Table
 from minrisk.core.base.errors import InputError
+from minrisk.core.base.option_text import typed_number
 from minrisk.core.learning.calibrating import calibrate
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.saving.files import load, save
@@ -34,6 +35,8 @@ def fit(
     *data: str,
     target: str | None = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    action: str | None = None,
+    propensity: str | None = None,
     network: Path | None = None,
     prior_weight: float = 0.0,
     max_memory: MaxMemory = "2GB",
@@ -57,6 +60,10 @@ def fit(
         The column of classes: its name, or its position from 1 (or from -1 at the end).
     output
         Where to save the model.
+    action
+        The column of what was done to each case. The model then learns how each action changes the class.
+    propensity
+        With --action: the column of the probability with which that action was drawn, or one such number.
     network
         Learn the tables of this network instead, by EM where cells are blank or a variable is hidden.
     prior_weight
@@ -65,6 +72,8 @@ def fit(
     check_output(output, data)
     if prior_weight and network is None:
         raise InputError("--prior-weight is for a network's tables. Name one with --network.")
+    if target is None or network is not None or scoring != NO_SCORES:
+        refuse({"--action": action, "--propensity": propensity}, "is for learning a model of a --target")
     fitted: Any
     whole = fitting.method == "network" and target is None and network is None and scoring == NO_SCORES
     if not whole:
@@ -107,7 +116,9 @@ def fit(
             "To learn a network's graph too, say --method network."
         )
     else:
-        fitted = fit_model(reading.of(data), target, scheduler, fitting.options())
+        chance = None if propensity is None else typed_number(propensity)
+        done = {"action": action, "propensity": chance if chance and 0 < chance < 1 else propensity}
+        fitted = fit_model(reading.of(data), target, scheduler, fitting.options() | done)
         facts = {**as_fields(fitted.summary), "priors": fitted.priors}
         priors = [[str(label), prior] for label, prior in fitted.priors.items()]
         tables = [fitted.summary, Table("Classes", [fitted.summary.target, "prior"], priors)]

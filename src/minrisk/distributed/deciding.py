@@ -143,5 +143,5 @@ def _columns(decisions: Decisions) -> dict[str, Any]:
     actions = decisions.coded_actions()
     mixed = any(isinstance(label, str) for label in actions.values)  # Parquet takes one type a column.
     labels = list(map(str, actions.values)) if mixed else list(actions.values)
-    posteriors = {f"p_{label}": p for label, p in zip(decisions.classes, decisions.posterior.T, strict=True)}
+    posteriors = decisions.probability_columns()
     return {"action": pd.Categorical.from_codes(actions.codes, labels), "risk": decisions.risk, **posteriors}

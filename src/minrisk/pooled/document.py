@@ -72,6 +72,11 @@ class MemberDocument(Document):
     kind: str
     scorer: dict[str, Any]
 
+    @classmethod
+    def of(cls, thing: Member) -> Self:
+        kinds = {scorer: kind for kind, scorer in _SCORERS.items()}
+        return cls(thing.name, thing.weight, kinds[type(thing.scorer)], plain_fields(thing.scorer))
+
 
 class DiscriminativeDocument(FittedDocument, kw_only=True):
     classes: list[Label]
@@ -89,15 +94,12 @@ class DiscriminativeDocument(FittedDocument, kw_only=True):
 
     @classmethod
     def of(cls, thing: Discriminative) -> Self:
-        kinds = {scorer: kind for kind, scorer in _SCORERS.items()}
         return cls.copied(
             thing,
             priors=list(thing.priors.values()),
             categories=[(name, list(labels)) for name, labels in thing.categories.items()],
             offsets=thing.offsets.tolist(),
-            members=[
-                MemberDocument(n, w, kinds[type(each)], plain_fields(each)) for n, w, each in thing.members
-            ],
+            members=list(map(MemberDocument.of, thing.members)),
             blanks=plain_fields(thing.blanks),
             correction=thing.correction and plain_fields(thing.correction),
             inputs=thing.inputs and plain_fields(thing.inputs),
@@ -126,7 +128,7 @@ class DiscriminativeDocument(FittedDocument, kw_only=True):
             priors=priors_by_class(self.priors, classes),
             columns=tuple(self.columns),
             categories=FrozenMap(categories),
-            members=tuple(_member(member, levels, len(self.offsets)) for member in self.members),
+            members=tuple(built_member(member, levels, len(self.offsets)) for member in self.members),
             offsets=frozen(np.array(self.offsets)),
             blanks=blanks,
             correction=_checked(self.correction, Perceptrons, [*levels, *[0] * len(levels)], len(classes)),
@@ -173,7 +175,7 @@ def _checked(stated: dict[str, Any] | None, kind: Any, levels: list[int], classe
     return part
 
 
-def _member(stated: MemberDocument, levels: list[int], outputs: int) -> Member:
+def built_member(stated: MemberDocument, levels: list[int], outputs: int) -> Member:
     with at(f"Member {stated.name!r}"):
         if stated.kind not in _SCORERS:
             raise InputError(f"The kind is {stated.kind!r}, not one of {listing(_SCORERS)}. Upgrade minrisk.")

@@ -3,18 +3,22 @@
 import math
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
+from minrisk.core.base.arrays import Floats
 from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import Label, Name
 from minrisk.core.base.option_text import numbers_by_name
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk
+from minrisk.core.learning.labelled_rows import keys_of_groups
 from minrisk.core.learning.learner import ChunkLearner
 from minrisk.core.learning.options import FEWEST_SAMPLED, is_within, option
 from minrisk.core.learning.roles import column_uses
-from minrisk.core.learning.sources import Source
+from minrisk.core.learning.sources import Local, Source
 from minrisk.core.learning.statistics import Statistics
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.summary import ColumnUse
@@ -74,7 +78,19 @@ class PooledLearner(ChunkLearner):
         started = time.monotonic()
         from minrisk.pooled.learning.fitting import pooled_model  # Loads scikit-learn and SciPy.
 
-        return pooled_model(source, self, started)
+        return pooled_model(source, self, started)[0]
+
+    def cross_fit(self, chunk: Chunk) -> tuple[PosteriorModel, Floats]:
+        """The pool has held rows out already. Of very many it holds some, and one row then matters little."""
+        from minrisk.pooled.learning.fitting import pooled_model
+
+        keys = keys_of_groups(np.arange(len(chunk))) if chunk.keys is None else chunk.keys  # Merges no rows.
+        model, held, log_posterior = pooled_model(
+            Local([[replace(chunk, keys=keys)]]), self, time.monotonic()
+        )
+        found = model.log_posterior(chunk.rows)
+        found[held] = log_posterior
+        return model, found
 
 
 class AdditiveLearner(PooledLearner):

@@ -133,11 +133,14 @@ class Discriminative(PosteriorModel):
             total += weight * scorer.log_odds(filled)
         return with_first(total)
 
-    def plan(self, inputs: Inputs) -> Value:
-        given = joined(
+    def matrix_plan(self, inputs: Inputs) -> Value:
+        return joined(
             inputs.category(name, self.categories[name]) if name in self.categories else inputs.number(name)
             for name in self.columns
         )
+
+    def plan(self, inputs: Inputs) -> Value:
+        given = self.matrix_plan(inputs)
         x, kept = self.blanks.plan(given, inputs)
         found = kept * self._members_plan(x)[1:]
         if self.correction:

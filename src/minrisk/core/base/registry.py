@@ -9,6 +9,9 @@ LEARNERS = {
 }
 """From each name that `method` takes to its learner's class."""
 
+FIT_WITH_ACTIONS = "minrisk.effects.fitting:fit_with_actions"
+"""What `fit` calls when it is told which action each row got."""
+
 KINDS = {
     "model": "minrisk.core.documents.model:ModelDocument",
     "scores": "minrisk.core.documents.posteriors:ScoresDocument",
@@ -16,6 +19,7 @@ KINDS = {
     "loss": "minrisk.core.documents.loss:LossDocument",
     "rule": "minrisk.core.documents.rule:RuleDocument",
     "discriminative model": "minrisk.pooled.document:DiscriminativeDocument",
+    "action model": "minrisk.effects.document:ActionDocument",
     "scorecard": "minrisk.export.scorecard.document:ScorecardDocument",
     "network": "minrisk.networks.formats.documents:NetworkDocument",
     "network model": "minrisk.networks.formats.model_document:NetworkModelDocument",

@@ -43,7 +43,10 @@ class Decisions(Displayed):
     risk
         (rows,): the expected loss of the chosen action.
     posterior
-        (rows, classes).
+        (rows, classes). Where actions change the class, it is that under the chosen action.
+    posterior_by_action, tried
+        (rows, actions, classes): the posterior under each action. (rows, actions): whether the action was
+        tried on rows like these. If it was not, its risk is its worst cost.
     propensity
         (rows,): the chance with which the chosen action was taken, which is 1 unless the rule drew it.
     slot_values
@@ -82,6 +85,14 @@ class Decisions(Displayed):
         return frozen(np.ascontiguousarray(conditional_risk(self.posterior, self._loss.matrix())))
 
     @cached_property
+    def posterior_by_action(self) -> Floats:
+        return np.broadcast_to(self.posterior[:, None], (len(self), len(self.actions), len(self.classes)))
+
+    @cached_property
+    def tried(self) -> Flags:
+        return np.broadcast_to(True, (len(self), len(self.actions)))
+
+    @cached_property
     def propensity(self) -> Floats:
         return frozen(np.where(self.impossible, np.nan, 1.0))
 
@@ -95,15 +106,18 @@ class Decisions(Displayed):
 
     def to_frame(self) -> "pl.DataFrame":
         """A Polars frame with the columns `action`, `risk` and `p_<class>`."""
-        posteriors = {f"p_{label}": p for label, p in zip(self.classes, self.posterior.T, strict=True)}
+        posteriors = self.probability_columns()
         return Rows({"action": self.coded_actions(), "risk": self.risk, **posteriors}, len(self)).to_frame()
 
     def to_pandas(self) -> "pd.DataFrame":
         """The same as a pandas frame, with the index of the rows if they had one, so that it joins them."""
         import pandas as pd
 
-        posteriors = {f"p_{label}": p for label, p in zip(self.classes, self.posterior.T, strict=True)}
+        posteriors = self.probability_columns()
         return pd.DataFrame({"action": self.action, "risk": self.risk, **posteriors}, self._index)
+
+    def probability_columns(self) -> dict[str, Floats]:
+        return {f"p_{label}": p for label, p in zip(self.classes, self.posterior.T, strict=True)}
 
     def indexed(self, index: Any) -> "Decisions":
         """The same decisions, for rows with this pandas index."""

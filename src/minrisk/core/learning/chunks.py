@@ -66,7 +66,7 @@ class Chunk(LabelledRows[Rows, Column]):
                 check_index(rows.index, value, role)
             if isinstance(value, tuple) and len(value) < 9 and flat_name(value) in rows.names:
                 taken[role] = flat_name(value)
-            elif _is_name(value):
+            elif is_name(value):
                 taken[role] = rows.names[columns.index(value, "columns")]
         labels = rows.column(taken["target"]) if "target" in taken else _values(target, "target", len(rows))
         if weights is not None:
@@ -110,7 +110,7 @@ def batches(
     data: Any, target: Any, weights: Any, options: Options, start: int = 0
 ) -> Iterator[Sequence[Chunk]]:
     """Pieces of a table or of a stream, a few at a time. A table is asked for only when needed."""
-    tables = _aligned(data, target, weights) if is_stream(data) else [(data, target, weights)]
+    tables = by_table(data, target, weights) if is_stream(data) else [(data, target, weights)]
     chunk = None
     for table, labels, shares in tables:
         chunk = Chunk.read(table, labels, shares, options, start)
@@ -134,11 +134,11 @@ def _is_table(value: Any) -> bool:
     return isinstance(value, Rows) or len(getattr(value, "shape", ())) == 2
 
 
-def _is_name(value: Any) -> bool:
+def is_name(value: Any) -> bool:
     return type(plain(value)) in (str, int)
 
 
-def _aligned(tables: Iterable[Any], target: Any, weights: Any) -> Iterator[tuple[Any, Any, Any]]:
+def by_table(tables: Iterable[Any], target: Any, weights: Any) -> Iterator[tuple[Any, Any, Any]]:
     """Each table of a stream with its own labels and weights."""
     sides = {"target": _by_chunk(target, "target"), "weights": _by_chunk(weights, "weights")}
     done = object()
@@ -155,7 +155,7 @@ def _aligned(tables: Iterable[Any], target: Any, weights: Any) -> Iterator[tuple
 
 
 def _by_chunk(values: Any, role: str) -> Iterator[Any]:
-    if values is None or _is_name(values):
+    if values is None or is_name(values):
         return itertools.repeat(values)
     if hasattr(values, "shape") or not isinstance(values, Iterable):
         raise InputError(
@@ -209,7 +209,7 @@ def _holding(rows: Rows, given: Any, weights: Floats) -> dict[str, Name]:
 
 def column_for(rows: Rows, stated: Any, role: str) -> Column:
     """The column that an argument names, or the values that it holds."""
-    if _is_name(stated):
+    if is_name(stated):
         return rows.column(rows.names[Matcher(rows.names).index(stated, "columns")])
     check_index(rows.index, stated, role)
     return _values(stated, role, len(rows))
@@ -222,7 +222,7 @@ def group_keys(rows: Rows, stated: Any, start: int = 0) -> Floats:
 
 def _time_keys(rows: Rows, stated: Any, start: int) -> Floats:
     column = _complete(column_for(rows, stated, "time"), "time", start)
-    title = stated if _is_name(stated) else "time"
+    title = stated if is_name(stated) else "time"
     if not isinstance(column, Coded) or column.kind in ("number", "duration"):
         numbers = Rows({"time": column}, len(column)).numbers("time")
         distinct, places = np.unique(numbers, return_inverse=True)

@@ -1,8 +1,10 @@
 """`fit`: from labelled rows to a model."""
 
+import pkgutil
 from collections.abc import Iterable
-from typing import Any, Literal, overload
+from typing import Any, Literal, cast, overload
 
+from minrisk.core.base import registry
 from minrisk.core.base.arrays import Seed
 from minrisk.core.base.labels import Name
 from minrisk.core.base.probabilities import Priors
@@ -26,6 +28,8 @@ def fit(
     calibrate: bool = False,
     priors: Priors | None = None,
     weights: Any = None,
+    action: Any = None,
+    propensity: Any = None,
     groups: Any = None,
     time: Any = None,
     seed: Seed = 0,
@@ -63,6 +67,9 @@ def fit(
         From each class to its probability. By default, its share of the rows.
     weights
         How many times each row counts, given as `target` is.
+    action, propensity
+        What was done to each row, given as `target` is; and the probability with which that action was drawn,
+        if it was, which may be one number. The model is then of P(class | x, action).
     groups, time
         Columns, given as `target` is, for the folds on which the fit chooses and calibrates: a group's rows
         stay together, and no fold is fitted to its future.
@@ -81,4 +88,7 @@ def fit(
     columns = {"features": features, "ignore": ignore, "categorical": categorical}
     options |= {"groups": groups, "time": time}
     learner = learner_for(method, **columns, calibrate=calibrate, priors=priors, seed=seed, **options)
-    return learner.learn(rows, target, weights)
+    if action is None and propensity is None:
+        return learner.learn(rows, target, weights)
+    fit_with_actions = pkgutil.resolve_name(registry.FIT_WITH_ACTIONS)
+    return cast("PosteriorModel", fit_with_actions(learner, rows, target, weights, action, propensity))

@@ -6,13 +6,16 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 from numpy.typing import NDArray
 
 from minrisk.core.base.arrays import Floats
+from minrisk.core.base.errors import withheld
 from minrisk.core.learning.chunks import Chunk, batches
+from minrisk.core.learning.folds import inner_splits
 from minrisk.core.learning.options import Options
 from minrisk.core.learning.roles import column_uses
 from minrisk.core.learning.sources import Local, Source
 from minrisk.core.learning.statistics import Statistics
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.summary import ColumnUse
+from minrisk.core.rows.columns import coded
 from minrisk.core.rows.table import Rows
 
 
@@ -42,6 +45,16 @@ class ChunkLearner(Options):
     def fit(self, source: Source[Chunk], *, novelty: bool = True) -> PosteriorModel:
         """The model of chunks wherever they are. One that is only scored needs no `novelty` cut."""
         raise NotImplementedError
+
+    def cross_fit(self, chunk: Chunk) -> tuple[PosteriorModel, Floats]:
+        """The model of rows that all count, and each one's log posterior from a fit that had not seen it."""
+        model = self.fit(Local([[chunk]]))
+        found = model.log_posterior(chunk.rows)
+        with withheld():
+            for fitted, held in inner_splits(coded(chunk.labels).codes, chunk.keys, self.seed):
+                own = self.fit(Local([[chunk.take(fitted)]]), novelty=False)
+                found[held] = own.log_posterior(chunk.rows.take(held))
+        return model, found
 
     def uses(self, statistics: Statistics) -> tuple[ColumnUse, ...]:
         """What each column is taken for."""

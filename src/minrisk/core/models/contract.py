@@ -62,6 +62,11 @@ class PosteriorModel(ModelInternals):
         """P(class | x), of shape (rows, classes); NaN in a row that the model has no answer for."""
         return self._posterior(self.read(rows))
 
+    def posterior_by_action(self, rows: Any, actions: Sequence[Label]) -> Floats:
+        """P(class | x, action), as (rows, actions, classes). It differs by action after `fit(action=)`."""
+        posterior = self.posterior(rows)
+        return np.broadcast_to(posterior[:, None], (len(posterior), len(actions), len(self.classes)))
+
     def decide(self, rows: Any, loss: Loss | None = None, *, capacity: Capacity | None = None) -> Decisions:
         """The action of least expected loss for each row.
 
@@ -123,6 +128,7 @@ class Adjusted(PosteriorModel):
         calibration: Calibration | None = None,
         floor: float = 0.0,
     ) -> None:
+        base.unaffected("Calibrating or moving to other priors")
         self.base, self.priors, self.calibration, self.floor = base, priors or base.priors, calibration, floor
         self.classes, self.features = tuple(base.classes), tuple(base.features)
         self.summary, self.categories, self.limits = base.summary, base.categories, base.limits

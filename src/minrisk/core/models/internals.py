@@ -54,6 +54,10 @@ class ModelInternals(Displayed, Saveable):
     """What a fit learned about the columns, beyond their kinds and labels."""
     sought: Label | None = None
     """The class that the model itself is about, as a score or a scorecard is."""
+    action_column: str | None = None
+    """The column of past actions, if the model has learned how they change the class."""
+    randomised = False
+    """Whether those actions were drawn by chance, with known propensities."""
     is_generative = False
 
     if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
@@ -112,6 +116,7 @@ class ModelInternals(Displayed, Saveable):
 
     def scaled_log_likelihood(self, rows: Any) -> Floats:
         """What multiplies the priors, in logs: ln p(x | class), calibrated, but for a term in each row."""
+        self.unaffected("This analysis")
         return self._answer(self.read(rows)) - np.where(self.log_priors > -np.inf, self.log_priors, 0)
 
     def plan(self, inputs: Inputs) -> Value:
@@ -120,6 +125,10 @@ class ModelInternals(Displayed, Saveable):
             f"A {type(self).__name__} is computed by code that cannot leave Python. Fit a model with "
             "method='best', or put its probabilities in columns and export Scores of those."
         )
+
+    def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[Value, Value]:
+        """With an `action_column`: log scores by action and then class, and whether each action was tried."""
+        raise NotImplementedError
 
     @cached_property
     def log_priors(self) -> Floats:
@@ -158,8 +167,19 @@ class ModelInternals(Displayed, Saveable):
         """How much of a calibration's offsets each row gets."""
         return np.ones(len(rows))
 
+    def unaffected(self, what: str) -> Self:
+        """The model itself if a row's class is the same whatever is done. Otherwise the one refusal."""
+        if self.action_column is not None:
+            raise InputError(
+                f"{what} needs a class that is the same whatever is done, and this model has probabilities "
+                "for each action. Read them from decide or posterior_by_action, and measure the rule with "
+                f"score(action={self.action_column!r}) (--action). Or fit a model without `action`."
+            )
+        return self
+
     def generative(self, what: str) -> "GenerativeModel":
         """The model itself if it has likelihoods. Otherwise the one refusal of `what` needs them."""
+        self.unaffected(what)
         raise InputError(
             f"{what} needs to know how each class's rows are distributed, and this model gives only their "
             "probabilities. Measure it on labelled rows instead: with score, or with `rows` and `target` in "
@@ -179,6 +199,7 @@ class ModelInternals(Displayed, Saveable):
 
     def curves(self, what: str) -> "Mapping[Name, Term]":
         """What each feature adds to the log-odds, if those are a sum of that. Otherwise the one refusal."""
+        self.unaffected(what)
         raise InputError(
             f"{what} needs log-odds that are a sum of one curve a feature, and this model's are not. "
             "Pass one that was fitted with method='additive', or use explain for the reasons of a row."

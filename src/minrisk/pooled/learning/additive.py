@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats
+from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.models.terms import Term
 from minrisk.pooled.learning.basis import Basis, Shape
 from minrisk.pooled.learning.constrained import constrained
@@ -36,7 +36,7 @@ def _averaged(basis: Basis, sharing: float) -> Fitted:
     held_out = np.zeros((len(data), data.classes - 1))
     for train, held, _ in data.splits:
         problem = Logistic(basis.design[train], data.truth[train], data.weights[train], data.classes)
-        coefficients, precisions = _by_evidence(problem, basis, sharing)
+        coefficients, precisions = by_evidence(problem, data, basis.shapes, basis.sizes, sharing)
         curves: dict[int, Term] = {}
         if data.monotone:
             coefficients, curves = constrained(problem, basis, train, coefficients, precisions)
@@ -55,23 +55,25 @@ def _averaged(basis: Basis, sharing: float) -> Fitted:
     return Fitted(Additive(mean([fit.intercept for fit in fits]), tuple(means)), held_out, importances)
 
 
-def _by_evidence(problem: Logistic, basis: Basis, sharing: float) -> tuple[Floats, Floats]:
+def by_evidence(
+    problem: Logistic, data: Training, shapes: Ints, sizes: Ints, sharing: float
+) -> tuple[Floats, Floats]:
     """Coefficients and their precisions, by MacKay's updates of each group's variance.
 
     A group's variance is its squared coefficients over the number that the rows determine, counting with
     them `sharing` more at the variance of all the groups of its shape.
     """
-    outputs, shapes = problem.classes - 1, basis.shapes
+    outputs = problem.classes - 1
     used = _strongest(problem)
-    group = np.arange(len(shapes)).repeat(basis.sizes)
+    group = np.arange(len(shapes)).repeat(sizes)
     if not used.all():
         design = replace(problem.design, dense=problem.design.dense[:, used[: problem.design.split]])
         problem, group = replace(problem, design=design), group[used]
     variances = np.full(len(shapes), min(1.0, 10 / len(shapes)))
     # A few rows may fall apart by chance, and would then drive a variance up without end.
-    widest = min(_LEVEL_VARIANCE, basis.data.weights.sum() / 2)
+    widest = min(_LEVEL_VARIANCE, data.weights.sum() / 2)
     coefficients = np.zeros((outputs, len(group)))
-    coefficients[:, 0] = 2 * contrasts(problem.classes).T @ np.log(basis.data.shares)
+    coefficients[:, 0] = 2 * contrasts(problem.classes).T @ np.log(data.shares)
     for turn in range(_ROUNDS + 1):
         variances[shapes == Shape.LEVEL] = _LEVEL_VARIANCE
         precisions = 1 / variances[group]
@@ -85,7 +87,7 @@ def _by_evidence(problem: Logistic, basis: Basis, sharing: float) -> tuple[Float
             variances[shapes == Shape.LEVEL] = _LEVEL_VARIANCE
             precisions = 1 / variances[group]
         coefficients = problem.minimised(coefficients, precisions, curvature, 30 if turn == _ROUNDS else 8)
-        if basis.data.deadline.passed():
+        if data.deadline.passed():
             break
     whole, fixed = np.zeros((outputs, len(used))), np.full(len(used), 1e12)
     whole[:, used], fixed[used] = coefficients, precisions

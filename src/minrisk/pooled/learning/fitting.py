@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minrisk.core.base.arrays import frozen
+from minrisk.core.base.arrays import Floats, Ints, frozen
 from minrisk.core.base.errors import InputError, warn
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.base.probabilities import class_priors, priors_by_class
@@ -27,7 +27,7 @@ from minrisk.core.learning.sources import Source
 from minrisk.core.learning.statistics import Statistics, statistics_of
 from minrisk.core.learning.usual import learned_schema
 from minrisk.core.models.contract import PosteriorModel
-from minrisk.core.models.normalising import normalised
+from minrisk.core.models.normalising import log_normalised, normalised
 from minrisk.core.models.summary import ColumnUse
 from minrisk.core.rows.schema import RARE, Field
 from minrisk.pooled.inputs import InputDensity
@@ -54,19 +54,24 @@ _MEMBERS_SHARE = 0.7  # Of the time budget. The rest is for pooling them, and fo
 _MOST_SCORES = 2**21  # Rows times classes.
 
 
-def pooled_model(source: Source[Chunk], options: "PooledLearner", started: float) -> PosteriorModel:
-    """The time budget runs from `started`, by `time.monotonic`."""
+def pooled_model(
+    source: Source[Chunk], options: "PooledLearner", started: float
+) -> tuple[PosteriorModel, Ints, Floats]:
+    """The model; and the places and log posteriors of the rows that were held out.
+
+    The time budget runs from `started`, by `time.monotonic`.
+    """
     deadline = Deadline(started + _MEMBERS_SHARE * (options.time_budget or math.inf))
     statistics = source.reduce(partial(statistics_of, options=options))
     check_classes(statistics)
     uses = options.uses(statistics)
     leaks = check_leaks(statistics, uses)
     statistics = with_rare_labels_pooled(statistics, uses)
-    cases = _sample(statistics, options.seed)
+    cases, places = _sample(statistics, options.seed)
     check_near_copies(cases)
     announce_codes(undeclared_codes(statistics), "What it says of the class is learned apart from them.")
     with one_blas_thread():
-        data, constant = _prepared(statistics, cases, uses, options)
+        data, constant, rows = _prepared(statistics, cases, uses, options)
         priors = class_priors(constant.priors if options.priors is None else options.priors, constant.classes)
         loss = _checked_loss(options.loss, constant.classes)
         if len(cases) < statistics.rows:
@@ -90,7 +95,9 @@ def pooled_model(source: Source[Chunk], options: "PooledLearner", started: float
     )
     schema = learned_schema(statistics, uses).updated(_average_categories(model, data))
     model = model.replace(summary=summary, fitted_schema=schema)
-    return model if options.priors is None else model.with_priors(options.priors)
+    held_out = log_normalised(with_first(pool.held_out) + np.log(priors / data.shares))
+    model = model if options.priors is None else model.with_priors(options.priors)
+    return model, places[rows[data.fold >= 0]], held_out
 
 
 def _checked_loss(loss: Loss | None, classes: tuple[Label, ...]) -> Loss | None:
@@ -99,17 +106,18 @@ def _checked_loss(loss: Loss | None, classes: tuple[Label, ...]) -> Loss | None:
     return None if loss is None else aligned(loss, classes)
 
 
-def _sample(statistics: Statistics, seed: int) -> PackedRows:
-    """The sampled rows in the input's order, and fewer of them where there are many classes."""
+def _sample(statistics: Statistics, seed: int) -> tuple[PackedRows, Ints]:
+    """The sampled rows in the input's order, and their places in it. Of many classes there are fewer."""
     cases = statistics.sample.cases.take(np.argsort(statistics.sample.positions))
     size = _MOST_SCORES // len(statistics.classes)
-    return compacted(Sample.draw(cases, np.bincount(cases.labels.codes), 0, size, seed).cases)
+    drawn = Sample.draw(cases, np.bincount(cases.labels.codes), 0, size, seed)
+    return compacted(drawn.cases), np.sort(statistics.sample.positions)[drawn.positions]
 
 
 def _prepared(
     statistics: Statistics, cases: PackedRows, uses: tuple[ColumnUse, ...], options: "PooledLearner"
-) -> tuple[Training, Discriminative]:
-    """The sample as members take it, and a model with no members yet that reads rows in the same way."""
+) -> tuple[Training, Discriminative, Ints]:
+    """The sample as members take it, a model with no members yet that reads rows so, and which rows it has."""
     classes = sorted_labels(statistics.classes)
     columns = tuple(use.name for use in uses if use.role in ("number", "category"))
     tabled = [use.name for use in uses if use.role == "category"]
@@ -136,7 +144,7 @@ def _prepared(
     data = Training(x, levels, truth, weights, len(classes), splits, monotone, options.seed, alike)
     # The priors are the whole input's, since a sample has more of the rare classes.
     shares = statistics.weights[positions(classes, statistics.classes)] / statistics.weights.sum()
-    return data, Discriminative(
+    constant = Discriminative(
         classes=classes,
         features=tuple(use.name for use in uses if use.role != "left out"),
         priors=priors_by_class(shares, classes),
@@ -146,6 +154,7 @@ def _prepared(
         offsets=against_first(np.log(shares)),
         blanks=blanks,
     )
+    return data, constant, rows
 
 
 def _with_members(

@@ -1,0 +1,1 @@
+"""Models of what each action does to the class: P(class | x, action)."""
