@@ -26,7 +26,9 @@ from .core.measuring.cross_validation import score as score
 from .core.measuring.evaluation import Difference as Difference
 from .core.measuring.evaluation import Evaluation as Evaluation
 from .core.measuring.evaluation import Reliability as Reliability
+from .core.measuring.gain_curve import GainCurve as GainCurve
 from .core.measuring.ledger import Comparison as Comparison
+from .core.measuring.off_policy import OffPolicyEvaluation as OffPolicyEvaluation
 from .core.models.classifier import Classifier as Classifier
 from .core.models.contract import PosteriorModel as PosteriorModel
 from .core.models.generative import GenerativeModel as GenerativeModel

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.base.arrays import Floats
-from minrisk.core.base.errors import InputError, RowError, warn
-from minrisk.core.base.labels import Matcher, plain
+from minrisk.core.base.errors import InputError, warn
+from minrisk.core.base.labels import Matcher
 from minrisk.core.learning.chunks import Chunk, by_table, column_for, is_name, is_stream
 from minrisk.core.learning.labelled_rows import end_to_end
 from minrisk.core.learning.options import Options
+from minrisk.core.learning.propensities import stated_propensities
 from minrisk.core.rows.columns import Coded, coded, concatenated
 from minrisk.core.rows.table import Rows, as_rows, joined
 
@@ -67,7 +68,9 @@ def read_history(
         whole = as_rows(table)
         chunk = Chunk.read(whole, labels, shares, _without(whole, options, action, propensity), start)
         taken = coded(column_for(whole, action, "action"))
-        part = History(chunk, taken, _propensities(whole, propensity, taken, start), rng.random(len(whole)))
+        part = History(
+            chunk, taken, stated_propensities(whole, propensity, taken, start), rng.random(len(whole))
+        )
         part = part.take((taken.codes >= 0) & (chunk.mass > 0))
         start, counted, blank = start + len(whole), counted + len(part.taken), blank + (taken.codes < 0).sum()
         kept = part if kept is None else kept + part
@@ -99,18 +102,3 @@ def _without(rows: Rows, options: Options, action: Any, propensity: Any) -> Opti
         if names and Matcher(options.features or ()).find(names[-1]) is not None:
             raise InputError(f"Column {names[-1]!r} is the {role}, so it cannot be a feature. Leave it out.")
     return replace(options, ignore=(*options.ignore, *names))
-
-
-def _propensities(rows: Rows, stated: Any, taken: Coded, start: int) -> Floats:
-    if stated is None:
-        return np.full(len(rows), np.nan)
-    given = np.full(len(rows), stated) if type(plain(stated)) is float else stated
-    found = Rows({"propensity": column_for(rows, given, "propensity")}, len(rows)).numbers("propensity")
-    if (wrong := ~((found > 0) & (found <= 1)) & (taken.codes >= 0)).any():
-        raise RowError(
-            "The propensity of ",
-            start + int(wrong.argmax()),
-            f" is {found[wrong.argmax()]:g}. Give the probability of the action that the row got: above 0, "
-            "and at most 1.",
-        )
-    return found

@@ -232,13 +232,6 @@ class Loss(Displayed, Saveable):
             row.update({label: cell[index] for label, cell in row.items() if isinstance(cell, np.ndarray)})
         return Loss(table, parameters=self.parameters)
 
-    def by_row(self, n: int, rows: Rows | None) -> Floats:
-        """Every cell for n rows, as (rows, actions, classes)."""
-        cells = np.empty((n, len(self.actions), len(self.classes)))
-        for action, label in np.ndindex(cells.shape[1:]):
-            cells[:, action, label] = self.cell_values(action, label, n, rows)
-        return cells
-
     def cell_values(self, action: int, label: int, n: int, rows: Rows | None) -> float | Floats:
         """One cell for n rows: a number, or one a row."""
         cell = self.cells[action][label]

@@ -1,15 +1,15 @@
 """Measuring what decisions really cost: refitted in folds, or for a model as it stands."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Seed
 from minrisk.core.base.display import cell_text
-from minrisk.core.base.errors import warn
-from minrisk.core.base.labels import FrozenMap
+from minrisk.core.base.errors import InputError, warn
+from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.base.probabilities import Priors
 from minrisk.core.decision.capacity import slots_by_action
 from minrisk.core.decision.decisions import Capacity
@@ -26,8 +26,12 @@ from minrisk.core.measuring.evaluation import (
     or_priors,
     subset_of,
 )
-from minrisk.core.measuring.holdout import Holdout, each_warning_once, with_groups
+from minrisk.core.measuring.hidden_outcomes import hidden_from, hidden_in_folds
+from minrisk.core.measuring.holdout import Holdout, each_warning_once, one_table, with_groups
 from minrisk.core.measuring.ledger import TOLERATED, Ledger
+from minrisk.core.measuring.logged_folds import logged_in_folds
+from minrisk.core.measuring.logs import log_for
+from minrisk.core.measuring.off_policy import Logged, OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.table import Rows, as_rows
@@ -37,6 +41,12 @@ from minrisk.core.rules.rule import Rule, as_rule
 _OURS = ""
 
 
+@overload
+def evaluate(
+    rows: Any, target: Any, loss: Loss | None = None, *, action: None = None, **options: Any
+) -> Evaluation: ...
+@overload
+def evaluate(rows: Any, target: Any, loss: Loss, *, action: Any, **options: Any) -> OffPolicyEvaluation: ...
 def evaluate(
     rows: Any,
     target: Any,
@@ -51,8 +61,10 @@ def evaluate(
     by: Any = None,
     positive: Any = None,
     capacity: Capacity | None = None,
+    action: Any = None,
+    propensity: Any = None,
     **options: Any,
-) -> Evaluation:
+) -> Evaluation | OffPolicyEvaluation:
     """What the decisions of a fitted model cost on rows that it has not seen.
 
     Each fold is decided by a model that was chosen, fitted and calibrated on the others alone. A warning says
@@ -86,6 +98,8 @@ def evaluate(
         The class that AUC, sensitivity and the like are about. By default the rarest.
     capacity
         For some actions, the most rows that may take them: a whole number, or a share such as 0.03 or "3%".
+    action, propensity
+        As `fit` takes them. The result is then an `OffPolicyEvaluation`, as from `score`.
     **options
         Those of `fit`. `weights` weigh the measurement too, and `priors` reweigh the classes to match.
 
@@ -96,20 +110,39 @@ def evaluate(
     >>> result.cost, result.baseline
     (0.0, 0.5)
     """
+    options |= {"groups": groups, "time": time}
+    if log := log_for(None, target, action, propensity, weights=options.get("weights"), groups=groups):
+        _refuse_with_action(compare=compare or None, positive=positive, capacity=capacity)
+        table = one_table(rows)
+        if isinstance(by, str) and options.get("features") is None:
+            options["ignore"] = (*one_or_many(options.get("ignore", ())), by)
+        with each_warning_once():
+            logged = logged_in_folds(
+                log, table, lambda model, _: Rule(model, loss), folds, test, options | {"seed": seed}
+            )
+        return _judged(logged, table if test is None else as_rows(test), by)
     with each_warning_once():
-        options |= {"groups": groups, "time": time}
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=test, stated=options, by=by)
         ledger = holdout.labelled
         about = rarest_class(ledger.loss.classes, positive, ledger.class_counts)
         measure = _measuring(ledger, holdout.table, by, about, capacity)
         found = _log_posteriors(holdout, compare=compare)
+        hidden = hidden_in_folds(holdout, loss, found[_OURS])
     used = None if holdout.fold is None else len(np.unique(holdout.fold[holdout.fold >= 0]))
-    result = measure(Record(ledger, found.pop(_OURS)), found, used)
+    result = measure(Record(ledger, found.pop(_OURS)), found, used, hidden)
     _check_promise(result, holdout.learner.calibrate or holdout.learner.calibrates, fitted=True)
     return result
 
 
+@overload
 def score(
+    model: Any, rows: Any, target: Any, loss: Loss | None = None, *, action: None = None, **options: Any
+) -> Evaluation: ...
+@overload
+def score(
+    model: Any, rows: Any, target: Any, loss: Loss | None = None, *, action: Any, **options: Any
+) -> OffPolicyEvaluation: ...
+def score(  # type: ignore[misc]
     model: PosteriorModel | Rule,
     rows: Any,
     target: Any,
@@ -121,7 +154,10 @@ def score(
     by: Any = None,
     positive: Any = None,
     capacity: Capacity | None = None,
-) -> Evaluation:
+    action: Any = None,
+    propensity: Any = None,
+    features: Name | Iterable[Name] | None = None,
+) -> Evaluation | OffPolicyEvaluation:
     """What the decisions of a rule or a model, as it stands, cost on labelled rows.
 
     Rows that the model was fitted to flatter it: use others, or `evaluate`.
@@ -139,6 +175,12 @@ def score(
         reweighted to match.
     groups, by, positive, capacity
         As `evaluate` takes them.
+    action, propensity
+        What was done to each row, and the probability with which that was drawn; without it, that is
+        estimated. The result is then an `OffPolicyEvaluation`: what the rule would have cost in its place.
+        After `fit(action=)`, the column is by default the one that it was given.
+    features
+        With `action`, all the columns that drove the past actions, if those are not the model's features.
 
     Examples
     --------
@@ -148,11 +190,15 @@ def score(
     (0.25, 0.25)
     """
     rule = as_rule(model, loss, priors)
+    if log := log_for(rule, target, action, propensity, weights=weights, groups=groups, features=features):
+        _refuse_with_action(priors=priors, positive=positive, capacity=capacity)
+        return _judged(log.measured(rule, rows), as_rows(rows), by)
     if capacity is not None:
         rule.for_capacity()
     record, table = record_on(rule, rows, target, weights, groups)
     about = positive_class(rule.model, positive, record.labelled.class_counts)
-    result = _measuring(record.labelled, table, by, about, capacity)(record, {}, None)
+    hidden = hidden_from(rule, rows, target, weights, groups)
+    result = _measuring(record.labelled, table, by, about, capacity)(record, {}, None, hidden)
     if rule.is_bayes:
         _check_promise(result, rule.model.calibration is not None, fitted=rule.model.is_generative)
     return result
@@ -177,25 +223,42 @@ def record_on(
 
 def _measuring(
     labelled: Ledger, table: Rows, by: Any, positive: int, capacity: Capacity | None
-) -> Callable[[Record, Mapping[str, Floats], int | None], Evaluation]:
+) -> Callable[[Record, Mapping[str, Floats], int | None, Logged | None], Evaluation]:
     """From log posteriors to the result. The options are checked now, before any long fit."""
     about, actions, slots = labelled.loss.classes[positive], labelled.loss.actions, None
     parts = {} if by is None else subsets(column_for(table, by, "by")[labelled.kept], by)
     if capacity is not None:
         slots = {actions[at]: cap for at, cap in slots_by_action(capacity, actions, labelled.__len__).items()}
 
-    def measure(answers: Record, others: Mapping[str, Floats], folds: int | None) -> Evaluation:
+    def measure(
+        answers: Record, others: Mapping[str, Floats], folds: int | None, hidden: Logged | None
+    ) -> Evaluation:
         record = answers._replace(capacity=slots)
         whole = evaluation_of(record, record.decided(), about, others, folds)
         loses = whole.cost > whole.baseline + 1e-12 * abs(whole.baseline)
-        if (loses or record.limits is not None) and whole.verdict:
+        if hidden is not None:
+            whole = replace(whole, hidden=_judged(hidden, table, by))
+        elif (loses or record.limits is not None) and whole.verdict:
             warn(whole.verdict)
         counted = {label: rows for label, rows in parts.items() if labelled.weights[rows].any()}
-        return replace(
-            whole, by=FrozenMap((label, subset_of(whole, rows)) for label, rows in counted.items())
-        )
+        found = {label: subset_of(whole, rows) for label, rows in counted.items()}
+        if whole.hidden is not None:
+            found = {label: replace(each, hidden=whole.hidden.by.get(label)) for label, each in found.items()}
+        return replace(whole, by=FrozenMap(found))
 
     return measure
+
+
+def _judged(logged: Logged, table: Rows, by: Any) -> OffPolicyEvaluation:
+    result = logged.evaluation({} if by is None else subsets(column_for(table, by, "by"), by))
+    if result.standing[0] in ("loses", "unknown"):
+        warn(result.verdict)
+    return result
+
+
+def _refuse_with_action(**options: Any) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"`{given[0]}` does not apply together with `action`. Leave it out.")
 
 
 def _log_posteriors(holdout: Holdout, *, compare: bool) -> dict[str, Floats]:

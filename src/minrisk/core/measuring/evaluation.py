@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints, log
-from minrisk.core.base.display import Displayed, Table, cell_text, frame_of
+from minrisk.core.base.display import Displayed, Table, cell_text, frame_of, tables_of
 from minrisk.core.base.errors import InputError, RowError, warn
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.decisions import Decisions, bayes_decisions
@@ -16,6 +16,7 @@ from minrisk.core.decision.posteriors import within_capacity
 from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.figures import Figure, figures
 from minrisk.core.measuring.ledger import Comparison, Ledger
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Coded, order_of
 
@@ -156,6 +157,9 @@ class Evaluation(Displayed):
         For each action, its share of the rows.
     by
         From each value of the `by` column to the `Evaluation` of its rows.
+    hidden
+        None, unless the rows with no outcome are unlike the rest, as declined loans are. It then has the
+        bounds that hold for all the rows, and gives the `verdict`. The other figures leave those rows out.
     """
 
     cost: float
@@ -176,6 +180,7 @@ class Evaluation(Displayed):
     folds: int | None
     positive: Label | None
     by: Mapping[Label | None, "Evaluation"] = field(default_factory=FrozenMap)
+    hidden: OffPolicyEvaluation | None = None
     record: Record | None
 
     auc, brier = _figure("auc"), _figure("brier")
@@ -242,6 +247,8 @@ class Evaluation(Displayed):
     @property
     def verdict(self) -> str:
         """A sentence if the rule does not beat the best constant action, or breaks its guarantee."""
+        if self.hidden is not None:
+            return self.hidden.verdict
         if self.record is not None and self.record.limits is not None:
             return self.record.breach()
         if self.cost < self.baseline - 1e-12 * abs(self.baseline) or self.baseline == np.inf:
@@ -263,6 +270,8 @@ class Evaluation(Displayed):
             ["best constant action", self.baseline, str(self.baseline_action)],
             ["ignoring the loss", self.ignoring_loss, ""],
         ]
+        if self.hidden is not None:
+            title, costs = f"On just the {rows:,} rows with an outcome, which are unlike the rest", costs[:2]
         honesty = [["log loss", self.log_loss], ["calibration error", self.calibration_error]]
         tables = [Table(title, (), costs), self._actions_by_class(), Table("Probabilities", (), honesty)]
         if self.figures:
@@ -271,6 +280,8 @@ class Evaluation(Displayed):
             tables.append(self._by_subset())
         if self.comparison:
             tables.append(comparison_table("Other methods, on the same rows", self.comparison))
+        if self.hidden is not None:
+            return [*tables_of(self.hidden), *tables]
         return [*tables, Table(self.verdict)] if self.verdict else tables
 
     def _about_one_class(self) -> Table:
@@ -304,6 +315,8 @@ class Evaluation(Displayed):
 
 
 def record_of(result: Evaluation) -> Record:
+    if isinstance(result, OffPolicyEvaluation):
+        raise InputError("This needs each row's class under every action, so it cannot go with `action`.")
     if not isinstance(result, Evaluation):
         raise InputError(
             f"A {type(result).__name__} is no Evaluation. Measure it first, with score or evaluate."

@@ -42,7 +42,9 @@ class GainCurve(Displayed):
         none = int(cells.mean(axis=(0, 2)).round(9).argmin())
         others = np.where(np.arange(len(actions)) == none, np.inf, risks)
         allowed = others.min(axis=1) < np.inf
-        extra = np.subtract(others.min(axis=1), risks[:, none], out=np.full(len(risks), np.inf), where=allowed)
+        extra = np.subtract(
+            others.min(axis=1), risks[:, none], out=np.full(len(risks), np.inf), where=allowed
+        )
         change = (np.eye(len(actions))[others.argmin(axis=1)] - np.eye(len(actions))[none]) * allowed[:, None]
         start, end = np.empty((2, len(risks)))
         for rows in (fold == number for number in np.unique(fold)):

@@ -4,33 +4,65 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags
+from minrisk.core.base.arrays import Flags, Floats
 from minrisk.core.base.errors import withheld
 from minrisk.core.decision.by_action import cell_costs
+from minrisk.core.decision.decisions import bayes_decisions
+from minrisk.core.decision.loss import Loss, aligned
+from minrisk.core.learning.answers import features_of
 from minrisk.core.learning.chunks import Chunk
 from minrisk.core.measuring.doubly_robust import DoublyRobust
-from minrisk.core.measuring.holdout import with_groups
+from minrisk.core.measuring.holdout import Holdout, with_groups
 from minrisk.core.measuring.logs import Answers, ledger_of
 from minrisk.core.measuring.off_policy import Logged
 from minrisk.core.rows.columns import coded
-from minrisk.core.rows.table import Rows
+from minrisk.core.rows.table import Rows, as_rows, formula_columns
 from minrisk.core.rules.rule import Rule
 
-FEWEST_BLANKS = 5
+_FEWEST_BLANKS = 5
 _FALSE_ALARMS = 0.001
 
 
-def hidden_outcomes(rule: Rule, answers: Answers, table: Rows, chunk: Chunk) -> Logged | None:
+def hidden_from(rule: Rule, rows: Any, target: Any, weights: Any = None, groups: Any = None) -> Logged | None:
     """If blank outcomes go with the rule's actions or its probabilities, what holds whatever they are."""
-    loss, answered = rule.loss, ~np.isnan(answers.policy[:, 0])
-    if not (chunk.counted() & answered).any():
+    table = rule.model.schema.respelled(as_rows(rows))
+    if not _has_blanks(chunk := Chunk.read(table, target, weights)):
+        return None
+    with withheld():
+        read = rule.model.read(features_of(chunk, rows, rule.model.features), rule.columns)
+        answers, chunk = Answers.of(rule, read), with_groups(chunk, table, groups)
+    return _bounded(answers, chunk, table if table.named else read, rule.loss)
+
+
+def hidden_in_folds(holdout: Holdout, loss: Loss | None, log_posterior: Floats) -> Logged | None:
+    """The same for `evaluate`. The rows that no fold has answered are decided by a fit to all the others."""
+    if not _has_blanks(whole := holdout.whole):
+        return None
+    loss, table = aligned(loss, holdout.labelled.loss.classes), holdout.table
+    with withheld():
+        posterior = np.exp(holdout.log_posterior(holdout.fitted(holdout.training), whole.rows))
+    posterior[holdout.labelled.kept] = np.exp(log_posterior)
+    found = bayes_decisions(posterior, loss, formula_columns(table, loss.columns) if loss.columns else None)
+    policy, fold = np.eye(len(loss.actions))[found.action_index], np.zeros(len(found), dtype=np.intp)
+    return _bounded(Answers(policy, found.risks, found.posterior_by_action, fold), whole, table, loss)
+
+
+def _has_blanks(chunk: Chunk) -> bool:
+    return _FEWEST_BLANKS <= np.count_nonzero(coded(chunk.labels).codes < 0) < len(chunk)
+
+
+def _bounded(answers: Answers, chunk: Chunk, table: Rows, loss: Loss) -> Logged | None:
+    answered = ~np.isnan(answers.policy[:, 0])
+    if not (answered & chunk.counted()).any():
         return None
     ledger = ledger_of(chunk, table, loss, answered)
     answers, blank = answers.take(ledger.kept), ledger.truth < 0
     posterior, taken = answers.posterior[:, :1], answers.policy.argmax(axis=1)
     if (at := _most_blank(blank, taken[:, None] == range(len(loss.actions)))) is not None:
         share, which = blank[taken == at].mean(), f"that the rule gives {loss.actions[at]!r}"
-    elif (at := _most_blank(blank, likely := posterior[:, 0] > np.quantile(posterior[:, 0], 0.8, 0))) is not None:
+    elif (
+        at := _most_blank(blank, likely := posterior[:, 0] > np.quantile(posterior[:, 0], 0.8, 0))
+    ) is not None:
         share, which = blank[likely[:, at]].mean(), f"that are likeliest to be {loss.classes[at]!r}"
     else:
         return None
@@ -45,7 +77,10 @@ def _most_blank(blank: Flags, sets: Flags) -> int | None:
     from scipy.stats import hypergeom
 
     sizes, within = sets.sum(axis=0), sets[blank].sum(axis=0)
-    inside, outside = within / np.maximum(sizes, 1), (blank.sum() - within) / np.maximum(len(blank) - sizes, 1)
+    inside, outside = (
+        within / np.maximum(sizes, 1),
+        (blank.sum() - within) / np.maximum(len(blank) - sizes, 1),
+    )
     chance = hypergeom.sf(within - 1, len(blank), blank.sum(), sizes)
     telling = (chance < _FALSE_ALARMS / len(sizes)) & (inside - outside > np.minimum(outside, 1 - inside))
     return int(np.where(telling, inside, -1).argmax()) if telling.any() else None

@@ -43,6 +43,7 @@ class Holdout:
     labelled: Ledger
     table: Rows  # All the columns and rows of the table that is tried.
     fold: Ints | None  # Of each training row, where the same rows serve for both.
+    whole: Chunk  # The rows of `table`, those with no label too.
 
     @classmethod
     def of(
@@ -58,11 +59,7 @@ class Holdout:
         by: Any = None,
     ) -> "Holdout":
         """From the arguments of `evaluate`, of which `stated` are those for `fit`."""
-        if is_model(rows) or isinstance(rows, HasModel):
-            raise InputError("evaluate fits to rows in folds. To measure a rule or a model, use score.")
-        if is_stream(rows):
-            raise InputError("Rows can be held out of one table only. Join the chunks, or take a sample.")
-        learner, table = learner_for(**stated, seed=seed), as_rows(rows)
+        table, learner = one_table(rows), learner_for(**stated, seed=seed)
         if isinstance(by, str) and table.named and learner.features is None:
             learner = replace(learner, ignore=(*learner.ignore, by))
         training = tried = Chunk.read(table, target, stated.get("weights"), learner)
@@ -85,9 +82,8 @@ class Holdout:
                 labelled = replace(labelled, groups=np.unique(keys[:, 0], return_inverse=True)[1])
             fold = _folds(labelled.truth, keys, folds, learner.seed)
             labelled = replace(labelled.take(np.flatnonzero(fold >= 0)), priors=labelled.priors)
-        return cls(
-            learner, training, tried.rows.with_columns(blanks).take(labelled.kept), labelled, table, fold
-        )
+        tried = replace(tried, rows=tried.rows.with_columns(blanks))
+        return cls(learner, training, tried.rows.take(labelled.kept), labelled, table, fold, tried)
 
     def splits(self) -> Iterator[tuple[Chunk, Ints]]:
         """The rows of each fit, and the positions of those that it is tried on."""
@@ -112,6 +108,14 @@ class Holdout:
     def log_posterior(self, model: PosteriorModel, rows: Rows) -> Floats:
         """A fold's answer for its rows, over all the classes."""
         return widened(or_priors(model.log_posterior(rows), model), model, self.labelled.loss.classes)
+
+
+def one_table(rows: Any) -> Rows:
+    if is_model(rows) or isinstance(rows, HasModel):
+        raise InputError("evaluate fits to rows in folds. To measure a rule or a model, use score.")
+    if is_stream(rows):
+        raise InputError("Rows can be held out of one table only. Join the chunks, or take a sample.")
+    return as_rows(rows)
 
 
 def priors_among(seen: Sequence[Label], priors: Priors | None, classes: Sequence[Label]) -> Priors | None:

@@ -1,6 +1,6 @@
 """Reading a log of actions and outcomes, with what a rule would have done in its place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, hint, listing, warn, withheld
-from minrisk.core.base.labels import Name
+from minrisk.core.base.labels import Name, one_or_many
 from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import widened
@@ -49,12 +49,11 @@ class Answers(NamedTuple):
 
 def ledger_of(chunk: Chunk, table: Rows, loss: Loss, kept: Flags) -> Ledger:
     """For the rows that are `kept` and have a weight, whether or not they have an outcome."""
-    labels, blank = coded(chunk.labels), len(coded(chunk.labels).values)
     with withheld():
         chunk.true_classes(loss.classes)  # It refuses labels that are no class.
         stand_in = Coded(loss.classes, np.where(kept, 0, -1))
         ledger = Ledger.of(replace(chunk, labels=stand_in), table, loss.classes, loss, None)
-    return replace(ledger, truth=labels[ledger.kept].recode(loss.classes)[0])
+    return replace(ledger, truth=coded(chunk.labels)[ledger.kept].recode(loss.classes)[0])
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ class Log:
     propensity: Any = None
     weights: Any = None
     groups: Any = None
-    features: Sequence[Name] | None = None
-    seed: int = 0
+    features: Name | Iterable[Name] | None = None
 
     def measured(self, rule: Rule, rows: Any, held_out: Answers | None = None) -> Logged:
         """The rule on these rows; or the answers of rules like it that were each fitted to other rows."""
@@ -77,17 +75,21 @@ class Log:
         logged = coded(column_for(table, self.action, "action"))
         kept = (logged.codes >= 0) & ~np.isnan(answers.policy[:, 0])
         if left := int((~kept & (answers.fold >= 0)).sum()):
-            warn(f"Left out {left:,} row{'s' * (left != 1)} with no action, or with no answer from the model.")
+            warn(
+                f"Left out {left:,} row{'s' * (left != 1)} with no action, or with no answer from the model."
+            )
         read = model.read(rows, loss.columns)
         ledger = ledger_of(chunk, table if table.named else read, loss, kept)
         answers, (taken, count) = answers.take(ledger.kept), _numbered(logged[ledger.kept], loss)
         if self.features is not None:
-            read = as_rows(table, self.features)
+            read = as_rows(table, one_or_many(self.features))
         past = Chunk.read(read.take(ledger.kept), taken, ledger.counts, learner_for(features=read.names))
         past = replace(past, keys=None if chunk.keys is None else chunk.keys[ledger.kept])
         stated = None if self.propensity is None else stated_propensities(table, self.propensity, logged, 0)
         done = np.eye(count)[taken]
-        practice, floors = self._practice(past, done, answers, None if stated is None else stated[ledger.kept])
+        practice, floors = self._practice(
+            past, done, answers, None if stated is None else stated[ledger.kept]
+        )
 
         response = (ledger.truth >= 0) @ done / np.maximum(done.sum(axis=0), 1)
         hiding = (response < _HIDING * response.max()) & done.any(axis=0)
@@ -127,7 +129,7 @@ class Log:
         is_even = stated is not None and all(np.ptp(stated[rows > 0]) == 0 for rows in done.T[tried])
         if tried.sum() > (1 if stated is None else 2) and not is_even:
             taken = done[:, tried].argmax(axis=1)
-            shares[:, tried] = cross_fitted_propensities(past, taken, seed=self.seed)[1]
+            shares[:, tried] = cross_fitted_propensities(past, taken)[1]
         if stated is None:
             return shares, np.maximum(np.minimum(_RARE, done.mean(axis=0) / 5), 2 * floors)
         # A log has the chance of its own action alone. The others share the rest as they are estimated to.
@@ -143,7 +145,7 @@ class Log:
         Under known propensities they only narrow the intervals, and a quick fit does.
         """
         classes, known = ledger.loss.classes, ledger.truth >= 0
-        learner = learner_for("best" if self.propensity is None else "additive", seed=self.seed)
+        learner = learner_for("best" if self.propensity is None else "additive")
         counts = np.bincount(ledger.truth[known], minlength=len(classes)) + 1
         found = np.tile(counts / counts.sum(), (*entered.shape, 1))
         layout = replace(past.layout, leaks_checked=True)
@@ -185,3 +187,12 @@ def _check_propensities(done: Floats, practice: Floats, weights: Floats) -> None
             "the action that it got, which for an untreated row is that of no treatment, and keep the rows "
             "of every action. Or leave `propensity` out, to have it estimated."
         )
+
+
+def log_for(rule: Rule | None, target: Any, action: Any, propensity: Any, **rest: Any) -> Log | None:
+    """The log that the arguments describe, if any. A model of what actions do knows their column."""
+    if action is None and (rule is None or (action := rule.model.action_column) is None):
+        if propensity is not None or rest.get("features") is not None:
+            raise InputError("Name the column of what was done to each row too: `action` (--action).")
+        return None
+    return Log(target, action, propensity, **rest)

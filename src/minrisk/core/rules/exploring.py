@@ -12,6 +12,7 @@ from minrisk.core.base.arrays import Floats
 from minrisk.core.base.display import cell_text
 from minrisk.core.base.errors import InputError, listing, warn, withheld
 from minrisk.core.base.labels import Label, Matcher
+from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.rows.table import Rows, as_rows, in_places_of
@@ -100,16 +101,16 @@ class Exploration:
         A trial teaches as much as its cost is in doubt. So an action that costs the same in every class is
         hardly tried, and one that is forbidden in any class never.
         """
-        cells, chances = loss.by_row(len(found), table), usual.chances(len(loss.actions))
+        cells, chances = cell_costs(loss, len(found), table), usual.chances(len(loss.actions))
         allowed = np.isfinite(cells).all(axis=2) & (chances < 1)
         if self.only:
             allowed &= [action in self.only for action in loss.actions]
         cells = np.where(np.isfinite(cells), cells, 0)
-        doubtful = ((1 - _DOUBT) * found.posterior + _DOUBT / len(loss.classes))[:, None]
+        doubtful = (1 - _DOUBT) * found.posterior_by_action + _DOUBT / len(loss.classes)
         centred = cells - (cells * doubtful).sum(axis=2, keepdims=True)
         spread = np.sqrt((centred**2 * doubtful).sum(axis=2))
         spread += 0.01 * spread.max(axis=1, keepdims=True) + 1e-9 * np.abs(cells).max(axis=(1, 2))[:, None]
-        risks = np.where(np.isfinite(found.risks), found.risks, (cells * doubtful).sum(axis=2))
+        risks = (cells * found.posterior_by_action).sum(axis=2)
         extra = np.where(allowed, risks - (chances * risks).sum(axis=1, keepdims=True), 0)
         worth = (1 - chances) / (np.abs(extra) / np.maximum(spread, 1e-300) + _NEAR)
         return np.where(allowed, worth, 0), extra

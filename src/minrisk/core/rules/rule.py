@@ -115,7 +115,7 @@ class Rule(HasModel, Displayed, Saveable):
 
     def action_probabilities(self, rows: Any) -> Floats:
         """The chance of each of `loss.actions` for each row, as (rows, actions); NaN if it is impossible."""
-        return self._lottery(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
+        return self.lottery(self.model.read(rows, self.columns))[1].chances(len(self.loss.actions))
 
     # The rest serves the package.
 
@@ -138,7 +138,7 @@ class Rule(HasModel, Displayed, Saveable):
         found = self.model.decide(table, self.loss)
         return found, Lottery(found.action_index[None], np.ones((1, 1)))
 
-    def _lottery(self, table: Rows) -> tuple[Decisions, Lottery]:
+    def lottery(self, table: Rows) -> tuple[Decisions, Lottery]:
         """`weighed`, with any exploring."""
         found, usual = self.weighed(table)
         return found, self.exploration.lottery(found, usual, self.loss, table) if self.exploration else usual
@@ -149,7 +149,7 @@ class Rule(HasModel, Displayed, Saveable):
             return self.decide(rows)
         whole = with_names(rows)
         table = self.model.read(rows if whole is None else whole, self.columns)
-        found, lottery = self._lottery(table)
+        found, lottery = self.lottery(table)
         names = [] if whole is None else self._names_of_cases(whole.names)
         keys = [whole.labels(names[0])] if whole is not None and names else self._keys(table)
         return drawn(found, lottery, keys, seed, part)
