@@ -37,6 +37,7 @@ def arguments(name):
         "calibration": lambda: mr.score(MODEL, rows, "class"),
         "costs": lambda: mr.score(MODEL, rows, "class", by=rows["class"]),
         "decision_curve": lambda: mr.decision_curve(MODEL, rows, "class", positive=ODD),
+        "gain_curve": lambda: mr.score(MODEL, rows, "class", action=[ODD, LONG] * 20, propensity=0.5),
         "monitor": lambda: mr.monitor(MODEL, rows, reference=rows, by=rows["class"], target="class"),
         "sweep": lambda: mr.sweep(MODEL, rows, "class", by_name, over={FEATURE: [1, 2, 4]}),
         "thresholds": lambda: mr.thresholds(MODEL, by_name),

@@ -13,13 +13,16 @@ from minrisk.cli.inputs import StatedRule, load_loss, model_frame, stated_priors
 from minrisk.cli.options import (
     AS_FOUND,
     NO_SCORES,
+    Action,
     Json,
     Outputs,
     Parameters,
+    Propensity,
     Reading,
     Repeated,
     RuleOptions,
     Scoring,
+    logged,
     range_of,
     refuse,
 )
@@ -27,13 +30,14 @@ from minrisk.cli.output import as_fields, show, show_json
 from minrisk.cli.saving import check_outputs, save_result
 from minrisk.core.base.display import tables_of
 from minrisk.core.base.errors import InputError
-from minrisk.core.base.labels import match_names
+from minrisk.core.base.labels import match_names, split_names
 from minrisk.core.base.option_text import numbers_by_name, texts_by_name
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.fitting import fit
 from minrisk.core.measuring.cross_validation import evaluate as evaluated
 from minrisk.core.measuring.cross_validation import score
 from minrisk.core.measuring.evaluation import Evaluation, on_rows_of, record_of
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.models.checks import as_model, is_model
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rules.rule import Rule
@@ -54,6 +58,9 @@ def evaluate(
     compare: bool = False,
     model: Path | None = None,
     against: Repeated = (),
+    action: Action = None,
+    propensity: Propensity = None,
+    gain_curve: bool = False,
     by: str | None = None,
     positive: str | None = None,
     capacity: Repeated = (),
@@ -88,6 +95,8 @@ def evaluate(
         Measure this saved rule, model or network as it stands, instead of fitting one.
     against
         Compare with another model on the same rows: its file, or CLASS=COLUMN for a score. May be repeated.
+    gain_curve
+        With --action: add the gain against the share of the cases treated. It is then what -o saves.
     by
         Give every figure for each value of this column too. Daily dates go by month.
     positive
@@ -109,6 +118,7 @@ def evaluate(
         "positive": positive,
         "capacity": texts_by_name(capacity, "--capacity") or None,
     }
+    log = logged(action, propensity)
 
     if target is None and model is not None and isinstance(saved := load(model), Rule | PosteriorModel):
         target = as_model(saved).target
@@ -116,13 +126,26 @@ def evaluate(
         raise InputError("Name the column of classes with --target.")
     first = StatedRule(model, RuleOptions(loss, fitting.priors, parameters, scoring, reading), target)
 
+    drivers = split_names(fitting.features) or None
+
     def scored(stated: StatedRule, rows: Sequence[str]) -> Evaluation:
-        rule, table, name = stated.with_rows(rows, weights=fitting.weights, others=[fitting.groups, by])
-        return score(rule, table, name, weights=fitting.weights, groups=fitting.groups, **asked)
+        rule, table, name = stated.with_rows(
+            rows, weights=fitting.weights, others=[fitting.groups, by, *(drivers or ())], log=log
+        )
+        return score(
+            rule,
+            table,
+            name,
+            weights=fitting.weights,
+            groups=fitting.groups,
+            features=drivers,
+            **asked,
+            **log,
+        )
 
     if model is not None or scoring != NO_SCORES:
         stated = {"--folds": folds != _FOLDS, "--test": test, "--compare": compare}
-        stated |= fitting.stated(beyond=("priors", "weights", "groups"))
+        stated |= fitting.stated(beyond=("priors", "weights", "groups", *(["features"] if action else [])))
         refuse(stated, f"has no meaning with {'--model' if model else '--scores'}, which is not refitted")
         if not data:
             raise InputError("Name a file of labelled rows to measure on.")
@@ -130,10 +153,18 @@ def evaluate(
     else:
         if test is not None and folds != _FOLDS:
             raise InputError("--folds has no meaning with --test, which holds nothing out. Leave it out.")
-        rows, column, costs, options = _past(data, target, loss, parameters, by, fitting, reading)
+        rows, column, costs, options = _past(
+            data, target, loss, parameters, by, fitting.options() | log, reading
+        )
         options["priors"] = stated_priors(fitting.priors, loss)
         unseen = None if test is None else _test_rows(test, rows, column, costs, by, options, reading)
         result = evaluated(rows, column, costs, folds=folds, test=unseen, compare=compare, **asked, **options)
+    if isinstance(result, OffPolicyEvaluation):
+        unfit = {"--against": against, "--decision-curve": decision_curve, "--sweep": sweep}
+        refuse(unfit, "needs each case's class under every action, and cannot go with --action")
+        _show_logged(result, gain_curve, output, json=json)
+        return
+    refuse({"--gain-curve": gain_curve}, "needs the column of what was done to each case (--action)")
     others = {
         name: on_rows_of(scored(_rival(name, first, result), [test] if test else data), result)
         for name in against
@@ -152,6 +183,15 @@ def _rival(name: str, first: StatedRule, ours: Evaluation) -> StatedRule:
     shares = () if ledger.priors is None else zip(ours.classes, ledger.priors.tolist(), strict=True)
     options = replace(rival.options, priors=tuple(f"{label}={share!r}" for label, share in shares))
     return replace(rival, options=options, shared_loss=ledger.loss)
+
+
+def _show_logged(result: OffPolicyEvaluation, curve: bool, output: Sequence[Path], *, json: bool) -> None:
+    shown = [result, result.curve] if curve else [result]
+    if json:
+        show_json(result)
+    else:
+        show(*shown)
+    save_result(output, shown[-1].to_frame(), "gain_curve", result)
 
 
 def _show(
@@ -199,11 +239,11 @@ def _past(
     loss: Path | None,
     parameters: Sequence[str],
     by: str | None,
-    fitting: Fitting,
+    options: dict[str, Any],
     reading: Reading,
 ) -> tuple[Any, str, Loss | None, dict[str, Any]]:
     """The rows, the target's name, the loss, and the options for `fit`."""
-    files, options = reading.of(data), fitting.options()
+    files = reading.of(data)
     with files.opened(expected_in(target, options)) as tables:
         beside = [by] if by else []
         past = surveyed(files, tables, target, options, beside)
@@ -232,10 +272,11 @@ def _test_rows(
     roles = {
         name: options[name] for name in ("features", "ignore", "categorical", "weights", "groups", "time")
     }
-    roles["ignore"] = [*roles["ignore"], *([by] if by and not roles["features"] else [])]
+    beside = [name for name in (by, options["action"], options["propensity"]) if isinstance(name, str)]
+    roles["ignore"] = [*roles["ignore"], *([] if roles["features"] else beside)]
     model = fit(rows, target, method="gaussian", covariance="diagonal", **roles)
     with (files := reading.of(path)).opened([*model.features, target]) as tables:
         frame, column = model_frame(
-            Rule(model, loss), files, tables, target, options["weights"], [options["groups"], by]
+            Rule(model, loss), files, tables, target, options["weights"], [options["groups"], by], options
         )
     return frame.rename({str(column): target})

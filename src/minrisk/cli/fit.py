@@ -19,13 +19,13 @@ from minrisk.cli.options import (
     RuleOptions,
     Scheduler,
     Scoring,
+    logged,
     refuse,
     size_in_bytes,
 )
 from minrisk.cli.output import as_fields, show, show_json
 from minrisk.core.base.display import Table
 from minrisk.core.base.errors import InputError
-from minrisk.core.base.option_text import typed_number
 from minrisk.core.learning.calibrating import calibrate
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.saving.files import load, save
@@ -116,9 +116,9 @@ def fit(
             "To learn a network's graph too, say --method network."
         )
     else:
-        chance = None if propensity is None else typed_number(propensity)
-        done = {"action": action, "propensity": chance if chance and 0 < chance < 1 else propensity}
-        fitted = fit_model(reading.of(data), target, scheduler, fitting.options() | done)
+        fitted = fit_model(
+            reading.of(data), target, scheduler, fitting.options() | logged(action, propensity)
+        )
         facts = {**as_fields(fitted.summary), "priors": fitted.priors}
         priors = [[str(label), prior] for label, prior in fitted.priors.items()]
         tables = [fitted.summary, Table("Classes", [fitted.summary.target, "prior"], priors)]

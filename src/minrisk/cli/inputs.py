@@ -1,7 +1,7 @@
 """From a command's arguments to the rule and the rows that they name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -68,6 +68,7 @@ class StatedRule:
         weights: str | None = None,
         others: Sequence[str | None] = (),
         needs_classes: bool = True,
+        log: Mapping[str, Any] | None = None,
     ) -> tuple[Rule, "pl.DataFrame | None", str | None]:
         """The rule, any rows in memory, and the name of their column of classes."""
         from minrisk.tables.reading import per_cent_fields
@@ -80,7 +81,7 @@ class StatedRule:
             # A network's variable is read if it has a column.
             target = None if hasattr(self.saved[0], "nodes") and not needs_classes else self.target
             own = None if self.target else self.own_target(tables[0].names)
-            rows, column = model_frame(rule, files, tables, target or own, weights, others)
+            rows, column = model_frame(rule, files, tables, target or own, weights, others, log)
             model = rule.model
             if fields := list(per_cent_fields(rows, model.schema, tables[0])):
                 rule = rule.with_model(model.replace(fitted_schema=model.fitted_schema.updated(fields)))
@@ -127,14 +128,28 @@ def model_frame(
     target: str | None,
     weights: str | None = None,
     others: Sequence[str | None] = (),
+    log: Mapping[str, Any] | None = None,
 ) -> tuple["pl.DataFrame", str | None]:
-    """In memory, the columns that these need and any `others`; and the target's name among them."""
+    """In memory, the columns that these need and any `others`; and the target's name among them.
+
+    `log` has the `action` and the `propensity`, whose columns are read if the table has them.
+    """
     from minrisk.core.learning.people import is_person
     from minrisk.tables.column_types import find_column
     from minrisk.tables.reading import gathered, model_parts
 
     column = target and find_column(target, tables[0], by_position=True)
     extra = rule.loss.needs(tables[0].names) | ({weights: None} if weights else {})
+    if log is not None:  # Read as the loss spells them, an action such as "none" is no blank.
+        kinds = {
+            log["action"] or rule.model.action_column: tuple(map(str, rule.loss.actions)),
+            log["propensity"]: None,
+        }
+        extra |= {
+            name: kinds[name]
+            for name in kinds
+            if isinstance(name, str) and match_names([name], tables[0].names)
+        }
     # The rows of a patient count as one draw. As labels, the ids may hold anything.
     needed = [name for name in (*rule.model.features, *extra, *others, column) if name is not None]
     people = [

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from minrisk.cli.inputs import StatedRule, model_frame
-from minrisk.cli.options import AS_SAVED, Json, Outputs, RuleOptions, Several
+from minrisk.cli.options import AS_SAVED, Action, Json, Outputs, Propensity, RuleOptions, Several, logged
 from minrisk.cli.output import show, show_json
 from minrisk.cli.saving import check_outputs, save_result
 from minrisk.core.base.display import tables_of
@@ -23,6 +23,8 @@ def monitor(
     reference: Several,
     by: str | None = None,
     target: str | None = None,
+    action: Action = None,
+    propensity: Propensity = None,
     fail_on_alert: bool = False,
     seed: int = 0,
     output: Outputs = (),
@@ -57,7 +59,7 @@ def monitor(
     # With no classes stated, those of a score come from the reference's outcomes.
     labelled = reference if scoring.scores and target and not (scoring.classes or loss) else ()
     stated = StatedRule(path, options, target)
-    rule = stated.with_rows(labelled)[0]
+    rule, log = stated.with_rows(labelled)[0], logged(action, propensity)
 
     def read(names: tuple[str, ...], *others: str | None) -> Any:
         with (source := options.reading.of(names)).opened(rule.model.features) as tables:
@@ -65,11 +67,11 @@ def monitor(
             column = named if named and match_names([named], tables[0].names) else None
             optional = [*ignored_columns(rule), *([] if named else filter(None, [rule.model.target]))]
             present = map(str, match_names(optional, tables[0].names).values())
-            return model_frame(rule, source, tables, column, None, [*others, *present])[0]
+            return model_frame(rule, source, tables, column, None, [*others, *present], log)[0]
 
     now, before = read(data, by), read(reference)
     known = target or stated.own_target(now.columns) or stated.own_target(before.columns)
-    result = watched(rule, now, reference=before, by=by, target=known, seed=seed)
+    result = watched(rule, now, reference=before, by=by, target=known, seed=seed, **log)
     if json:
         show_json({"reference": result.reference, "periods": list(result)})
     else:

@@ -29,6 +29,13 @@ Outputs: TypeAlias = Annotated[
     ),
 ]
 Share: TypeAlias = Annotated[float | None, Parameter(converter=lambda _, tokens: _share(tokens[0].value))]
+Action: TypeAlias = Annotated[str | None, Parameter(help="The column of what was done to each case.")]
+Propensity: TypeAlias = Annotated[
+    str | None,
+    Parameter(
+        help="With --action: the column of that action's probability when it was drawn, or one number."
+    ),
+]
 Json: TypeAlias = Annotated[bool, Parameter(help="Print JSON at full precision instead of tables.")]
 MaxMemory: TypeAlias = Annotated[
     str, Parameter(help="For a network: the most that exact inference may take.")
@@ -181,3 +188,9 @@ def size_in_bytes(text: str) -> float:
 
 def as_flags(options: Mapping[str, object]) -> dict[str, object]:
     return {f"--{name.replace('_', '-')}": value for name, value in options.items()}
+
+
+def logged(action: str | None, propensity: str | None) -> dict[str, Any]:
+    """The keywords for --action and --propensity, which is a column's name or else a probability."""
+    chance = None if propensity is None else typed_number(propensity)
+    return {"action": action, "propensity": chance if chance and 0 < chance < 1 else propensity}

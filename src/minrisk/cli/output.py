@@ -18,6 +18,7 @@ _DERIVED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "Explanation": lambda explanation: {"probability": explanation.probability},
     "Estimate": lambda estimate: {"method": estimate.method},
     "Period": lambda period: {"prior_intervals": period.priors.intervals, "moved": period.priors.moved},
+    "OffPolicyEvaluation": lambda result: {"verdict": result.verdict, "curve": result.curve},
     "Evaluation": lambda result: {
         **{name: figure.value for name, figure in result.figures.items()},
         "intervals": result.intervals,

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from minrisk.batch.source import check_output
 from minrisk.cli.findings import assignments, each_once
 from minrisk.cli.inputs import StatedRule
-from minrisk.cli.options import AS_SAVED, Repeated, RuleOptions, Several, range_of
+from minrisk.cli.options import AS_SAVED, Action, Propensity, Repeated, RuleOptions, Several, logged, range_of
 from minrisk.cli.output import tell
 from minrisk.core.base.errors import InputError
 from minrisk.networks.influence import InfluenceDiagram
@@ -26,6 +26,8 @@ def report(
     prices: Path | None = None,
     by: Several = (),
     groups: str | None = None,
+    action: Action = None,
+    propensity: Propensity = None,
     positive: str | None = None,
     sweep: Repeated = (),
     title: str | None = None,
@@ -70,7 +72,7 @@ def report(
     check_output(output, [model, options.loss, prices, *data])
     stated = StatedRule(model, options, target)
     subject = stated.saved[0]
-    page: dict[str, Any] = {"title": title, "seed": seed}
+    page: dict[str, Any] = {"title": title, "seed": seed, **logged(action, propensity)}
     if isinstance(subject, Network | InfluenceDiagram) and not any(
         [options.loss, options.priors, options.parameters, data, target, prices, by, groups, positive, sweep]
     ):
@@ -78,7 +80,7 @@ def report(
     elif isinstance(subject, InfluenceDiagram):
         raise InputError(f"{model} is an influence diagram. It takes only --given and --title.")
     else:
-        rule, rows, column = stated.with_rows(data, others=[*by, groups], needs_classes=False)
+        rule, rows, column = stated.with_rows(data, others=[*by, groups], needs_classes=False, log=page)
         page["target"] = column if data or isinstance(subject, Network) else target
         over = {name: values for text in sweep for name, values in range_of(text, "--sweep").items()}
         page |= {"by": by or None, "groups": groups, "positive": positive, "over": over or None}

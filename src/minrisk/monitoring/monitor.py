@@ -19,7 +19,10 @@ from minrisk.core.base.labels import FrozenMap, Label, Name, match_names
 from minrisk.core.base.probabilities import generator
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk, column_for
+from minrisk.core.measuring.hidden_outcomes import hidden_from
 from minrisk.core.measuring.ledger import Ledger
+from minrisk.core.measuring.logs import Log, log_for
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Column, coded
@@ -27,7 +30,7 @@ from minrisk.core.rows.table import as_rows
 from minrisk.core.rules.rule import Rule, as_rule
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
 from minrisk.monitoring.drift import Feature, Gap
-from minrisk.monitoring.outcomes import Outcomes
+from minrisk.monitoring.outcomes import Outcomes, lost_on_log
 from minrisk.monitoring.periods import Change, Monitoring, Period
 from minrisk.monitoring.prior_shift import PriorEstimate
 
@@ -44,6 +47,8 @@ def monitor(
     reference: Any,
     by: Any = None,
     target: Any = None,
+    action: str | None = None,
+    propensity: str | float | None = None,
     seed: Seed = 0,
 ) -> Monitoring:
     """For each period the expected cost, the actions, the likely priors, drift by feature, and alerts.
@@ -60,6 +65,8 @@ def monitor(
         The name of the column of classes, which may be blank until an outcome is known, or be absent from the
         rows or the reference. In the reference, it makes the priors right even if the model is not
         calibrated. By default it is the column that the model was fitted to.
+    action, propensity
+        The names of those columns, as `score` takes them. The reference may lack them.
     seed
         For the sample of each period on which drift is weighed.
 
@@ -74,8 +81,9 @@ def monitor(
     rule = as_rule(model, loss)
     rule.loss.for_any_table()
     # Classes that are given as values belong to the rows alone.
-    before = _DecidedRows(rule, reference, target if isinstance(target, str) else None)
-    now = _DecidedRows(rule, rows, target)
+    log = log_for(rule, target, action, propensity)
+    before = _DecidedRows(rule, reference, target if isinstance(target, str) else None, log, may_lack=True)
+    now = _DecidedRows(rule, rows, target, log, may_lack=action is None and propensity is None)
     if before.answered.sum() < FEWEST_ROWS:
         raise InputError(
             f"The reference has {before.answered.sum()} rows with an answer. Give {FEWEST_ROWS} or more."
@@ -101,7 +109,7 @@ def ignored_columns(rule: Rule) -> list[str]:
 class _DecidedRows:
     """A table, its decisions, and the classes that are known."""
 
-    def __init__(self, rule: Rule, rows: Any, target: Any) -> None:
+    def __init__(self, rule: Rule, rows: Any, target: Any, log: Log | None, *, may_lack: bool) -> None:
         model, loss = rule.model, rule.loss
         self.rows = model.read(rows, loss.columns).take(slice(None))
         self.table = table if (table := model.schema.respelled(as_rows(rows))).named else self.rows
@@ -117,10 +125,27 @@ class _DecidedRows:
             if target is not None:
                 raise
             warn(f"The outcomes in {column!r} were not used. {error}")
+        self.done, self.logged = self.decisions, None
+        if self.labelled is not None:
+            self._read_log(rule, column, log and replace(log, target=column), may_lack=may_lack)
 
-    def _ledger(self, rule: Rule, target: Any) -> Ledger | None:
+    def _read_log(self, rule: Rule, target: Any, log: Log | None, *, may_lack: bool) -> None:
+        """Where actions change or hide the class, an outcome is that of the action which was really taken."""
+        log = log.among(self.table.names) if log and may_lack else log
+        if log is not None:
+            self.logged = log.measured(rule, self.table)
+            taken = coded(column_for(self.table, log.action, "action")).recode(rule.loss.actions)[0]
+            self.done = self.decisions.with_actions(np.maximum(taken, 0))
+            self.labelled = self._ledger(rule, target, taken >= 0)
+        elif rule.model.action_column is None:
+            self.logged = hidden_from(rule, self.table, target)
+        else:
+            warn(f"Outcomes with no column {rule.model.action_column!r} beside them were not used.")
+            self.labelled = None
+
+    def _ledger(self, rule: Rule, target: Any, usable: Flags | bool = True) -> Ledger | None:
         chunk = Chunk.read(self.table, target, None)
-        if not (known := self.answered & (coded(chunk.labels).codes >= 0)).any():
+        if not (known := self.answered & usable & (coded(chunk.labels).codes >= 0)).any():
             return None
         with withheld():  # Outcomes that are still to come need no warning.
             chunk = replace(chunk, weights=known.astype(np.float64))
@@ -130,9 +155,13 @@ class _DecidedRows:
         """Those of these rows whose classes are known, if any."""
         if self.labelled is None or not len(known := np.flatnonzero(np.isin(self.labelled.positions, index))):
             return None
-        some, made = self.labelled.take(known), self.decisions
+        some, made = self.labelled.take(known), self.done
         at = some.positions
         return Outcomes(some, made.action_index[at], made.risk[at], made.posterior[at], len(index))
+
+    def off_policy(self, index: Ints) -> OffPolicyEvaluation | None:
+        some = self.logged and self.logged.among(index)
+        return some.evaluation() if some else None
 
     def holds(self, name: Name) -> bool:
         """Whether a column has any value. One that the model ignores may be absent."""
@@ -154,14 +183,17 @@ class _Watch:
         self.features = {name: Feature.of(*self._columns(name)) for name in [*self.used, *ignored]}
         # Each reference row's class, or failing that its posterior.
         posterior = self.classes = before.decisions.posterior[self.usual]
-        if (known := before.labelled) is not None and len(np.unique(known.truth)) == len(model.classes):
+        if (known := None if model.action_column else before.labelled) is not None and len(
+            np.unique(known.truth)
+        ) == len(model.classes):
             self.classes = posterior.copy()
             self.classes[self.usual.searchsorted(known.positions)] = known.certain(known.truth)
         self.priors = self.classes.mean(axis=0)
-        self._check_priors()
+        if model.action_column is None:
+            self._check_priors()
         # The mean posterior is linear in the priors, whether or not it is calibrated. This inverts that map.
         means = self.classes.T @ posterior / np.maximum(self.classes.sum(axis=0), 1e-300)[:, None]
-        self.unmix = np.linalg.inv(means) if np.linalg.cond(means) < 1e9 else None
+        self.unmix = np.linalg.inv(means) if np.linalg.cond(means) < 1e9 and not model.action_column else None
         self.usual_outcomes = before.outcomes(self.usual)
 
     def _check_priors(self) -> None:
@@ -197,7 +229,7 @@ class _Watch:
         zeros = FrozenMap(dict.fromkeys(self.features, 0.0))
         priors = PriorEstimate(self.model.classes, self.priors, errors)
         record = self._record("reference", self.before, self.usual, priors, zeros, zeros)
-        return self._with_outcomes(record, self.usual_outcomes)
+        return self._with_outcomes(record, self.usual_outcomes, self.before.off_policy(self.usual))
 
     def period(self, label: Label | None, everyone: Ints) -> Period:
         if not len(index := everyone[self.now.answered[everyone]]):
@@ -227,7 +259,8 @@ class _Watch:
         ]
         estimate = PriorEstimate(self.model.classes, priors, errors, moved)
         psi = FrozenMap((name, gap.psi) for name, gap in gaps.items())
-        record = self._with_outcomes(self._record(label, self.now, index, estimate, drift, psi), known)
+        record = self._record(label, self.now, index, estimate, drift, psi)
+        record = self._with_outcomes(record, known, self.now.off_policy(index))
         record = replace(record, changes=tuple(self._change(name, index) for name in [*moved, *ignored]))
         alerts = list(self._alerts(record, known, index, everyone))
         return replace(
@@ -266,11 +299,13 @@ class _Watch:
         expected = float(table.decisions.risk[index].mean())
         return Period(label, len(index), expected, shares, priors, drift, psi)
 
-    def _with_outcomes(self, record: Period, known: Outcomes | None) -> Period:
+    def _with_outcomes(
+        self, record: Period, known: Outcomes | None, logged: OffPolicyEvaluation | None
+    ) -> Period:
         if known is None:
             return record
         action, baseline = known.best_constant
-        return replace(
+        record = replace(
             record,
             cost=known.cost,
             interval=known.interval,
@@ -279,9 +314,17 @@ class _Watch:
             baseline=baseline,
             baseline_action=self.loss.actions[action],
         )
+        if logged is None:
+            return record
+        own = [] if logged.record.is_noticed else ["cost", "interval"]
+        figures = {name: getattr(logged, name) for name in [*own, "baseline", "baseline_action"]}
+        return replace(record, off_policy=logged, **figures)
 
     def _mix(self, index: Ints) -> tuple[Floats, Floats, Floats]:
         """The priors, their standard errors, and weights that give the reference rows those priors."""
+        if self.model.action_column is not None:  # The classes' shares follow from what the rule does.
+            expected = self.now.decisions.posterior[index]
+            return expected.mean(axis=0), expected.std(axis=0) / math.sqrt(len(index)), self.even
         if self.unmix is None:  # The model tells nothing of the classes.
             return self.priors, np.ones(len(self.priors)), self.even
         votes = self.now.decisions.posterior[index] @ self.unmix
@@ -335,7 +378,7 @@ class _Watch:
             yield from known.shifted_shares(self.usual_outcomes)
             yield from known.excess_cost(self.usual_outcomes)
             if self.rule.is_bayes:  # A rule with a guarantee does not aim at the least cost.
-                yield from known.lost_to_constant()
+                yield from lost_on_log(record.off_policy) if record.off_policy else known.lost_to_constant()
         lost = ~self.now.answered[everyone], ~self.before.answered
         if _most_changed(*lost) is not None and lost[0].mean() > lost[1].mean():
             share = lost[0].mean()

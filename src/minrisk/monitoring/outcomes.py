@@ -12,6 +12,7 @@ from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.display import cell_text
 from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.ledger import Z_95, Ledger, RowCosts
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
 
 _BY_CHANCE = -NormalDist().inv_cdf(FALSE_ALARMS)  # Standard errors.
@@ -118,6 +119,15 @@ class Outcomes:
                 f"The rule loses to a constant action: it costs {cell_text(self.cost)} a row, and "
                 f"{self.labelled.loss.actions[action]!r} for every row costs {cell_text(cost)}.",
             )
+
+
+def lost_on_log(result: OffPolicyEvaluation) -> Iterator[Alert]:
+    """`lost_to_constant`, where it must hold whatever the outcomes that were not seen."""
+    standing, action = result.standing
+    cost, gain = result.constants[action]
+    by_chance = _BY_CHANCE * (gain.interval[1] - gain.bounds[1]) / Z_95
+    if standing == "loses" and -gain.bounds[1] > max(by_chance, MATERIAL * abs(cost.bounds[1])):
+        yield Alert("constant action", result.verdict)
 
 
 def _error(interval: tuple[float, float]) -> float:

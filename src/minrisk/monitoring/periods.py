@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minrisk.core.base.display import Displayed, Table, frame_of
+from minrisk.core.base.display import Displayed, Table, frame_of, tables_of
 from minrisk.core.base.labels import Label, Name
 from minrisk.core.measuring.evaluation import interval_text
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.monitoring.alerts import AlertKind
 from minrisk.monitoring.prior_shift import PriorEstimate
 
@@ -59,6 +60,9 @@ class Period(Displayed):
     class_shares, baseline, baseline_action
         Among the rows whose classes are known: each class's share, and the cost and the name of the best
         constant action. None and NaN if no class is known.
+    off_policy
+        With `action`, or where the rows with no outcome are unlike the rest: what can be known of all the
+        period's rows. The baseline is then its own, and with `action` so are the cost and its interval.
     """
 
     period: Label | None
@@ -77,6 +81,7 @@ class Period(Displayed):
     class_shares: Mapping[Label, float] | None = None
     baseline: float = math.nan
     baseline_action: Label | None = None
+    off_policy: OffPolicyEvaluation | None = None
 
     @property
     def name(self) -> str:
@@ -92,6 +97,7 @@ class Period(Displayed):
         ]
         return [
             _overview([self]),
+            *(tables_of(self.off_policy) if self.off_policy else []),
             Table("Likely priors", ["class", "prior", "95% interval"], priors),
             Table("Drift", ["feature", "decisions changed", "PSI", "what moved"], drift),
             *([_alerts(self)] if self.alerts else []),
@@ -144,6 +150,9 @@ class Monitoring(Displayed, Sequence[Period]):
         alerted = [each for each in self if each.alerts]
         shown = alerted if len(alerted) <= _MOST_ALERTED else [alerted[0], *alerted[1 - _MOST_ALERTED :]]
         tables = [_overview([self.reference, *self]), *map(_alerts, shown)]
+        if latest := next((each for each in reversed(self) if each.off_policy), None):
+            assert latest.off_policy is not None
+            tables += [Table(f"In {latest.name}:"), *tables_of(latest.off_policy)]
         if len(alerted) > _MOST_ALERTED:
             return [*tables, Table("The other periods' alerts are in the full table: to_frame(), or -o.")]
         return tables if alerted else [*tables, Table("No alerts.")]
@@ -154,6 +163,10 @@ def _alerts(period: Period) -> Table:
     return Table(f"Alerts for {period.name}", (), [[line] for lines in bullets for line in lines])
 
 
+def _real_cost(period: Period) -> object:
+    return None if not period.outcomes else "unknown" if math.isnan(period.cost) else period.cost
+
+
 def _overview(periods: Sequence[Period]) -> Table:
     first = periods[0]
     costs = ["expected cost", "real cost"] if any(each.outcomes for each in periods) else ["expected cost"]
@@ -162,7 +175,7 @@ def _overview(periods: Sequence[Period]) -> Table:
     rows = [
         [
             *(each.name, each.rows, each.expected_cost),
-            *([each.cost if each.outcomes else None] if "real cost" in costs else []),
+            *([_real_cost(each)] if "real cost" in costs else []),
             *(f"{each.action_shares[action]:.1%}" for action in actions),
             *("?" if each.priors.moved else f"{each.priors[label]:.1%}" for label in classes),
             str(each.priors.moved[0]) if each.priors.moved else "",

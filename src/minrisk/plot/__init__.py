@@ -8,7 +8,7 @@ from minrisk.plot.bars import measurements, reasons
 from minrisk.plot.curves import chernoff, risk_curve, roc
 from minrisk.plot.dot_text import dot
 from minrisk.plot.effects import effect
-from minrisk.plot.evidence import costs, decision_curve, monitor, sweep, thresholds
+from minrisk.plot.evidence import costs, decision_curve, gain_curve, monitor, sweep, thresholds
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
@@ -25,6 +25,7 @@ __all__ = [
     "dot",
     "effect",
     "error_reject",
+    "gain_curve",
     "hyperplane",
     "likelihood_ratio",
     "measurements",

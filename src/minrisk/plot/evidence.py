@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from minrisk.core.base.arrays import Floats
 from minrisk.core.measuring.evaluation import Evaluation
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.monitoring.periods import Monitoring, Period
 from minrisk.plot import canvas
 from minrisk.plot.canvas import Entry
@@ -38,6 +39,27 @@ def decision_curve(curves: DecisionCurve | Mapping[str, DecisionCurve], *, ax: A
     ax.set(xlim=(0, min(1.02 * x[-1], 1)), ylim=(-0.25 * top, 1.15 * top) if top > 0 else None)
     across = f"threshold: the probability of {each.positive} at which to treat"
     canvas.name_axes(ax, across, "net benefit a row")
+    canvas.legend(ax, entries)
+    return ax
+
+
+def gain_curve(result: OffPolicyEvaluation, *, ax: Axes | None = None) -> Axes:
+    """The gain against the share treated, with its 95% band, beside the rule's own share and gain."""
+    check_drawable(result, OffPolicyEvaluation, "the result of minrisk.score or evaluate with `action`")
+    ax, curve = canvas.styled_axes(ax), result.curve
+    x, none = 100 * curve.shares, curve.untreated
+    band = ax.fill_between(x, *curve.intervals.T, color=NEUTRAL, alpha=0.15, lw=0)
+    own = 100 * (1 - result.action_shares[none]), result.constants[none].gain.value
+    entries: list[Entry] = [
+        (ax.plot(x, curve.gains, color=NEUTRAL, lw=2.2, gid="gain")[0], "the most promising first"),
+        (band, "95% interval"),
+        (ax.plot(*own, "o", color=class_colour(1), zorder=3, clip_on=False, gid="rule")[0], "the rule"),
+    ]
+    if np.isfinite(curve.gains[-1]):
+        entries.append((ax.plot([0, 100], [0, curve.gains[-1]], "--", color=MUTED, lw=1.2)[0], "at random"))
+    ax.axhline(0, color=INK, lw=1)
+    ax.margins(x=0)
+    canvas.name_axes(ax, f"per cent treated; the rest get {none}", "gain a row")
     canvas.legend(ax, entries)
     return ax
 

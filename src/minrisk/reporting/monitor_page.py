@@ -24,6 +24,7 @@ from minrisk.reporting.blocks import (
     Step,
     Steps,
 )
+from minrisk.reporting.logged import if_known, in_words, logged_verdict
 from minrisk.reporting.pictures import picture
 from minrisk.reporting.privacy import FEWEST, too_few, widened
 from minrisk.reporting.wording import amount, counted, quoted, series
@@ -82,7 +83,9 @@ def _fit_to_show(period: Period) -> Period:
     if too_few([period.outcomes, period.rows]).any():
         hidden.update(NEED_OUTCOMES)
         nan = math.nan
-        period = replace(period, cost=nan, interval=(nan, nan), baseline=nan, class_shares=None)
+        period = replace(
+            period, cost=nan, interval=(nan, nan), baseline=nan, class_shares=None, off_policy=None
+        )
     if too_few(period.rows):
         hidden.update(_KINDS)
         period = replace(period, expected_cost=math.nan, drift={}, changes=())
@@ -182,10 +185,12 @@ def _what_outcomes_show(periods: Sequence[Period], reference: Period) -> str:
     label = max(usual, key=change)
     seen = series(f"{percent(own[label])} in {each.name}" for each, own in zip(periods, shares, strict=True))
     against = "against" if reference.class_shares else "against a likely"
-    text = (
-        f"{quoted(label)} was {seen}, {against} {percent(usual[label])} in the reference. In {last.name} the "
-        f"rule cost {amount(last.cost)} per case, "
-    )
+    text = f"{quoted(label)} was {seen}, {against} {percent(usual[label])} in the reference. In {last.name} "
+    if (logged := last.off_policy) is not None:
+        verdict = logged_verdict(logged).verdict if logged.verdict else ""
+        cost = f"{text}the cost per case was {in_words(logged.own)}."
+        return " ".join(filter(None, [cost, verdict, logged.record.missing, logged.caveat]))
+    text += f"the rule cost {amount(last.cost)} per case, "
     constant = f"{quoted(last.baseline_action)} for every case"
     if amount(last.cost) == amount(last.baseline):
         return f"{text}no better than {constant}."
@@ -223,7 +228,7 @@ def _headlines(last: Period, reference: Period) -> Headlines:
     cards = [Headline("Expected cost per case", amount(last.expected_cost), note)]
     if last.outcomes >= FEWEST:
         note = f"on {counted(last.outcomes, 'known outcome')}; likely range {_range(last)}"
-        cards.append(Headline("Real cost per case", amount(last.cost), note))
+        cards.append(Headline("Real cost per case", if_known(last.cost), note))
     shares, usual = last.action_shares, reference.action_shares
     action = min(shares, key=lambda each: (-round(abs(shares[each] - usual[each]), 12), usual[each]))
     note = f"against {percent(usual[action])} in the reference"
@@ -244,9 +249,9 @@ def _periods(result: Monitoring) -> Iterator[Block]:
     for each in periods:
         real = _TOO_FEW if each.outcomes else "not yet known"
         if each.outcomes >= FEWEST:
-            real = f"{amount(each.cost)} ({_range(each)})"
+            real = f"{if_known(each.cost)} ({_range(each)})"
         expected = _TOO_FEW if too_few(each.rows) else each.expected_cost if each.rows else "no answer"
-        constant = amount(each.baseline) if each.class_shares else ""
+        constant = if_known(each.baseline) if each.class_shares else ""
         costs.append([each.name, each.rows, expected, real, constant, len(each.alerts)])
         if each.rows < FEWEST:
             continue

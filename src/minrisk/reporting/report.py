@@ -27,8 +27,10 @@ from minrisk.monitoring.periods import Monitoring
 from minrisk.networks.influence import InfluenceDiagram
 from minrisk.networks.network import Network
 from minrisk.plot.lettering import percent
+from minrisk.reporting.action_page import action_page
 from minrisk.reporting.blocks import CaseForm, Editor, Page
 from minrisk.reporting.diagram_page import diagram_page
+from minrisk.reporting.logged import logged_for, with_cautions, with_record
 from minrisk.reporting.model_page import model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
@@ -64,6 +66,8 @@ def write_report(
     prices: Prices | Mapping[Any, float] | None = None,
     by: str | Sequence[str] | None = None,
     groups: Any = None,
+    action: Any = None,
+    propensity: Any = None,
     positive: Any = None,
     over: Mapping[str, Iterable[float]] | None = None,
     title: str | None = None,
@@ -95,7 +99,7 @@ def write_report(
         What measurements cost. Only those with a price are then weighed as the next one to take.
     by
         A column of the labelled rows, or several, for each of whose groups or periods the page has figures.
-    groups, positive
+    groups, positive, action, propensity
         As `score` takes them.
     over
         Parameters of the loss, each with the values to sweep. By default a quarter to twice its own.
@@ -120,6 +124,7 @@ def write_report(
         raise InputError("Give the evidence as a mapping for one case, such as {'fever': 'high'}.")
     deciding = {"loss": loss, "rows": rows, "target": target, "priors": priors, "prices": prices}
     deciding |= {"by": by, "groups": groups, "positive": positive, "over": over}
+    deciding |= {"action": action, "propensity": propensity}
     given = [name for name, value in deciding.items() if value is not None]
     evidence = {} if evidence is None else dict(evidence)
     with each_warning_once(), replacing(path) as draft:
@@ -131,8 +136,16 @@ def write_report(
             if variable is not None and rows is not None and target is None:
                 target = match_names([variable], as_rows(rows).names).get(variable)
             by = () if by is None else one_or_many(by)
-            subject = Subject.of(rule, seed, rows, target, by=by, groups=groups, positive=positive)
-            page = model_page(subject, evidence, prices, over)
+            usual = rule.with_exploration(None)
+            logged = logged_for(usual, rows, target, action, propensity, groups)
+            if rule.model.action_column is not None and not (evidence or prices or over):
+                page = action_page(usual)
+            else:
+                usual.model.unaffected("A page with a case, prices or a sweep")
+                labels, parts, people = (None, (), None) if logged else (target, by, groups)
+                subject = Subject.of(usual, seed, rows, labels, by=parts, groups=people, positive=positive)
+                page = model_page(subject, evidence, prices, over)
+            page = with_cautions(with_record(page, logged, rows, by) if logged else page, rule, logged)
         else:
             page = _page_without_rule(model, evidence, seed, given)
         draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")

@@ -61,7 +61,7 @@ def _bounded(answers: Answers, chunk: Chunk, table: Rows, loss: Loss) -> Logged 
     if (at := _most_blank(blank, taken[:, None] == range(len(loss.actions)))) is not None:
         share, which = blank[taken == at].mean(), f"that the rule gives {loss.actions[at]!r}"
     elif (
-        at := _most_blank(blank, likely := posterior[:, 0] > np.quantile(posterior[:, 0], 0.8, 0))
+        at := _most_blank(blank, likely := posterior[:, 0] >= np.quantile(posterior[:, 0], 0.8, 0))
     ) is not None:
         share, which = blank[likely[:, at]].mean(), f"that are likeliest to be {loss.classes[at]!r}"
     else:
@@ -69,7 +69,7 @@ def _bounded(answers: Answers, chunk: Chunk, table: Rows, loss: Loss) -> Logged 
     cells, arms = cell_costs(ledger.loss, len(ledger), ledger.columns), np.zeros(len(loss.actions), np.intp)
     estimator = DoublyRobust(ledger, cells, arms, ~blank[:, None], np.zeros((len(blank), 1)), posterior)
     missing = f"The outcome is missing for {share:.0%} of the rows {which}, and {blank.mean():.0%} of all."
-    return Logged(estimator, answers.policy, answers.risks, answers.fold, missing=missing)
+    return Logged(estimator, answers.policy, answers.risks, answers.fold, missing=missing, is_noticed=True)
 
 
 def _most_blank(blank: Flags, sets: Flags) -> int | None:

@@ -1,6 +1,6 @@
 """Reading a log of actions and outcomes, with what a rule would have done in its place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, hint, listing, warn, withheld
-from minrisk.core.base.labels import Name, one_or_many
+from minrisk.core.base.labels import Name, match_names, one_or_many
 from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import widened
@@ -67,6 +67,13 @@ class Log:
     groups: Any = None
     features: Name | Iterable[Name] | None = None
 
+    def among(self, present: Sequence[Name]) -> "Log | None":
+        """For a table with these columns, which may lack the propensities or the actions too."""
+        absent = [
+            isinstance(n, str) and not match_names([n], present) for n in (self.action, self.propensity)
+        ]
+        return None if absent[0] else replace(self, propensity=None) if absent[1] else self
+
     def measured(self, rule: Rule, rows: Any, held_out: Answers | None = None) -> Logged:
         """The rule on these rows; or the answers of rules like it that were each fitted to other rows."""
         model, loss, table = rule.model, rule.loss, rule.model.schema.respelled(as_rows(rows))
@@ -113,7 +120,7 @@ class Log:
             answers.fold,
             *((done, practice) if count == len(loss.actions) else (None, None)),
             missing=f"The outcome is not seen after {listing(hidden)}." if hidden else "",
-            caveat=UNRECORDED if stated is None else "",
+            caveat="" if stated is not None or (done[:, own] == answers.policy).all() else UNRECORDED,
         )
 
     def _practice(

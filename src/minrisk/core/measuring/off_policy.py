@@ -45,6 +45,9 @@ class Logged:
     practice: Floats | None = None  # The chances with which it was drawn.
     missing: str = ""  # A sentence, where some actions hide the outcome.
     caveat: str = ""
+    is_noticed: bool = (
+        False  # Whether no actions were given, and blank outcomes were found to be unlike the rest.
+    )
 
     def take(self, index: Ints) -> "Logged":
         arrays = {name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -174,6 +177,11 @@ class OffPolicyEvaluation(Displayed):
         return "unknown" if math.isnan(gains[rival].value) else "unsure", rival
 
     @property
+    def reason(self) -> str:
+        """Why some figures may be unknown."""
+        return self.record.missing or _UNTRIED
+
+    @property
     def verdict(self) -> str:
         standing, action = self.standing
         ends, rival = _between(self.constants[action].gain.interval), f"{action!r} for every row"
@@ -184,14 +192,18 @@ class OffPolicyEvaluation(Displayed):
             "same": f"The rule does no better than a constant action: it is {rival}.",
             "unsure": f"These rows are too few to tell whether the rule beats {rival}. {gain}",
             "unknown": f"The verdict is withheld: these rows cannot show whether the rule beats {rival}. "
-            f"{self.record.missing or _UNTRIED} All that can be said is that it gains {ends} a row. {_REMEDY}",
+            f"{self.reason} All that can be said is that it gains {ends} a row. {_REMEDY}",
         }[standing]
+
+    @property
+    def own(self) -> Bounded:
+        return Bounded(self.cost, self.interval, self.bounds)
 
     def ways(self) -> dict[str, tuple[Bounded, Bounded | None]]:
         """By name, the rule and each other way to act, with its cost and the rule's gain over it."""
-        own = {"the rule": (Bounded(self.cost, self.interval, self.bounds), None)}
         done = {} if self.done is None else {"what was done": self.done}
-        return {**own, **done, **{f"{action} for all": each for action, each in self.constants.items()}}
+        constants = {f"{action} for all": each for action, each in self.constants.items()}
+        return {"the rule": (self.own, None), **done, **constants}
 
     def to_frame(self) -> "pl.DataFrame":
         """A Polars frame with a row for each way to act: for all the rows, and for each value of `by`."""
@@ -209,12 +221,11 @@ class OffPolicyEvaluation(Displayed):
         shares = ", ".join(f"{share:.1%} {action}" for action, share in self.action_shares.items())
         tables = [Table(f"Cost a row, on {self.rows:,} rows. The rule takes {shares}", header, rows)]
         if self.by:
-            parts = [
-                ["(blank)" if label is None else str(label), each.rows, *_cells(each.ways()["the rule"][0])]
-                + _cells(each.constants[self.standing[1]].gain)
-                for label, each in self.by.items()
-            ]
-            header = ["", "rows", *header[1:3], f"gain over {self.standing[1]}", header[2]]
+            rival, parts = self.standing[1], []
+            for label, each in self.by.items():
+                figures = *_cells(each.own), *_cells(each.constants[rival].gain)
+                parts.append(["(blank)" if label is None else str(label), each.rows, *figures])
+            header = ["", "rows", *header[1:3], f"gain over {rival}", header[2]]
             tables.append(Table("By subset", header, parts))
         verdict = self.verdict or "The rule beats every constant action."
         missing = "" if self.record.missing in verdict else self.record.missing
