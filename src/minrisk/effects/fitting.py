@@ -65,7 +65,7 @@ def fit_with_actions(
     shares = chances[seen] / chances[seen].sum(axis=1, keepdims=True)
     with one_blas_thread():
         members, slopes = learned_effects(
-            data, limited(or_priors(log_posterior, common)), taken[seen], shares, trees=method != "additive"
+            data, limited(or_priors(log_posterior, common)), taken[seen], shares
         )
     cuts = np.array([_cut(own, practised == code, chunk.mass) for code in range(len(observed))])
     untried = [*np.average(chances < cuts, axis=0, weights=chunk.mass).tolist(), *[0.0] * len(unobserved)]

@@ -143,7 +143,7 @@ class ActionModel(PosteriorModel):
         logs = log_normalised(scores.reshape(-1, len(self.classes))).reshape(scores.shape)
         return logs, np.column_stack([np.exp(past) >= self.cuts, np.ones(len(x), dtype=bool)])
 
-    def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[Value, Value]:
+    def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[list[Value], Value]:
         count, width = len(self.observed), len(self.classes) - 1
         ours, theirs = (
             Inputs(part.schema.updated(self.fitted_schema.values()), inputs.room)
@@ -163,7 +163,7 @@ class ActionModel(PosteriorModel):
         odds = [*(common + level + effect - usual for effect in effects), common + level]
         tried = joined([each("exp", past[:count] - log_sum_exp(past)) >= self.cuts, constant(1)])
         places = self._places(actions)
-        return joined(part for at in places for part in (constant(0), odds[at])), tried[places]
+        return [joined([constant(0), odds[at]]) for at in places], tried[places]
 
     @property
     def _logged(self) -> tuple[Label, ...]:

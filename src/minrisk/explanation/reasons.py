@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.core.base.arrays import Floats, Ints, Seed
+from minrisk.core.base.arrays import Floats, Ints, Seed, log
 from minrisk.core.base.display import Displayed, Table, cell_text
 from minrisk.core.base.errors import InputError, withheld
 from minrisk.core.base.labels import Name
+from minrisk.core.decision.by_action import ActionDecisions
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.decision.risks import least_risky
@@ -30,7 +31,8 @@ class Reasons(Displayed):
     """For every row, how close the decision was, and what spoke for the leading class against its rival.
 
     The parts add up: ``log_odds = prior + calibration + contributions.sum(axis=1)``, in natural logarithms.
-    An impossible row has None and NaN throughout.
+    An impossible row has None and NaN throughout. Where actions change the class, it is the `margin` that is
+    taken apart so: `leading` and `rival` are then the action and its runner-up, and `measure` is "saving".
 
     Attributes
     ----------
@@ -55,6 +57,7 @@ class Reasons(Displayed):
     calibration: Floats
     contributions: Floats
     labels: dict[str, Coded]
+    measure: str = "log-odds"
 
     @property
     def action(self) -> NDArray[Any]:
@@ -87,13 +90,10 @@ class Reasons(Displayed):
         """
         if not isinstance(top, int | np.integer) or top < 0:
             raise InputError(f"`top` is {top!r}. Give the number of reasons to show, from 0 up.")
-        columns: dict[Name, Column] = {
-            "runner_up": self.labels["runner_up"],
-            "margin": self.margin,
-            "leading": self.labels["leading"],
-            "rival": self.labels["rival"],
-            "log_odds": self.log_odds,
-        }
+        columns: dict[Name, Column] = {"runner_up": self.labels["runner_up"], "margin": self.margin}
+        if self.measure == "log-odds":
+            columns |= {"leading": self.labels["leading"], "rival": self.labels["rival"]}
+            columns["log_odds"] = self.log_odds
         for place, feature in enumerate(_heaviest(self.contributions)[:, :top].T, start=1):
             weight = self.contributions[np.arange(len(self)), feature]
             counts = np.abs(weight) > 0
@@ -112,7 +112,7 @@ class Reasons(Displayed):
         if action is None:
             return [Table(f"Row {row} is impossible.")]
         ahead = "" if runner_up is None else f", ahead of {runner_up} by {cell_text(self.margin[row])}"
-        header = ["log-odds from", f"{leading} against {rival}"]
+        header = [f"{self.measure} from", f"{leading} against {rival}"]
         parts = log_odds_parts(self, row, 8, str, "other features")
         return [Table(f"Row {row}: {action}{ahead}", header, parts)]
 
@@ -123,7 +123,8 @@ def log_odds_parts(
     """A row's named parts, then their sum. Features past the `top` share one; `rest` gets their number."""
     weights = reasons.contributions[row]
     order = [index for index in _heaviest(weights) if weights[index]]
-    parts = [("prior", reasons.prior[row]), *((title(reasons.features[i]), weights[i]) for i in order[:top])]
+    start = "prior" if reasons.measure == "log-odds" else "a typical row"
+    parts = [(start, reasons.prior[row]), *((title(reasons.features[i]), weights[i]) for i in order[:top])]
     if others := order[top:]:
         parts.append((rest.format(len(others)), weights[others].sum()))
     if reasons.calibration[row]:
@@ -171,13 +172,17 @@ def reasons_for(
     """The reasons for decisions already made. A row that a capacity displaced has a negative margin."""
     with withheld():  # Deciding has said what the model does not know.
         possible, rows = ~decisions.impossible, model.known(model.read(table))
+    shapley = Shapley(model.features, seed, None if reference is None else model.read(reference))
+    runner_up, margin = _runner_up(decisions)
+    labels = {"action": decisions.coded_actions(), "runner_up": Coded(decisions.actions, runner_up)}
+    if isinstance(decisions, ActionDecisions):
+        return _savings(model, rows, decisions, shapley, labels, margin)
     log_posterior = log_normalised(model.scaled_log_likelihood(rows) + model.log_priors)
     pair = np.where(possible, np.argsort(-log_posterior, axis=1, kind="stable")[:, :2].T, -1)
     log_odds, prior = np.full((2, len(rows)), np.nan)
     contributions = np.full((len(rows), len(model.features)), np.nan)
     log_odds[possible] = np.subtract(*log_posterior[possible.nonzero()[0], pair[:, possible]])
     if possible.any():
-        shapley = Shapley(model.features, seed, None if reference is None else model.read(reference))
         prior[possible], contributions[possible] = model.contributions(
             rows if possible.all() else rows.take(possible), pair[:, possible], shapley
         )
@@ -185,10 +190,30 @@ def reasons_for(
     if model.calibration is not None:
         with np.errstate(invalid="ignore"):
             calibration = np.where(np.isinf(log_odds), 0, log_odds - prior - contributions.sum(axis=1))
-    runner_up, margin = _runner_up(decisions)
-    labels = {"action": decisions.coded_actions(), "runner_up": Coded(decisions.actions, runner_up)}
     labels |= {"leading": Coded(model.classes, pair[0]), "rival": Coded(model.classes, pair[1])}
     return Reasons(model.features, margin, log_odds, prior, calibration, contributions, labels)
+
+
+def _savings(
+    model: PosteriorModel,
+    rows: Rows,
+    decisions: ActionDecisions,
+    shapley: Shapley,
+    labels: dict[str, Coded],
+    margin: Floats,
+) -> Reasons:
+    """What each feature adds to the saving of the action over its runner-up, at the row's own costs."""
+
+    def log_posteriors(mixed: Rows) -> Floats:
+        return log(model.posterior_by_action(mixed, decisions.actions))
+
+    pair, some = np.array([each.codes for each in labels.values()]), np.isfinite(margin)
+    usual, parts = np.full(len(rows), np.nan), np.full((len(rows), len(model.features)), np.nan)
+    usual[some], parts[some] = shapley.against_reference(
+        log_posteriors, rows.select(model.features).take(some), pair[:, some], model.reference, decisions.costs[some]
+    )
+    labels = labels | {"leading": labels["action"], "rival": labels["runner_up"]}
+    return Reasons(model.features, margin, margin, usual, np.zeros(len(rows)), parts, labels, "saving")
 
 
 def _runner_up(decisions: Decisions) -> tuple[Ints, Floats]:

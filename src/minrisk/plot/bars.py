@@ -36,7 +36,7 @@ def reasons(result: Reasons, *, row: int = 0, top: int = 8, ax: Axes | None = No
     fills[:-1] = [tint(fill, 0.6) for fill in fills[:-1]]
     _bars(ax, names, np.array(values), fills, list(map(_with_sign, values)))
     ax.axhline(len(names) - 1.5, color=FAINT, lw=1)
-    canvas.name_axes(ax, f"log-odds of {leading} against {rival}", "")
+    canvas.name_axes(ax, f"{result.measure} of {leading} against {rival}", "")
     runner_up = result.runner_up[row]
     ahead = "" if runner_up is None else f", ahead of {runner_up} by {number(result.margin[row])}"
     canvas.caption(ax, f"Action: {result.action[row]}{ahead}", INK)

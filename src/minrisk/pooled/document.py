@@ -21,6 +21,7 @@ from minrisk.pooled.saved_arrays import read, written
 from minrisk.pooled.scorers.base import Scorer
 from minrisk.pooled.scorers.gaussians import Gaussians
 from minrisk.pooled.scorers.perceptrons import Perceptrons
+from minrisk.pooled.scorers.products import Products
 from minrisk.pooled.scorers.terms import Additive
 from minrisk.pooled.scorers.trees import Trees
 from minrisk.pooled.summary import PoolSummary
@@ -30,6 +31,7 @@ _SCORERS: dict[str, type[Scorer]] = {
     "trees": Trees,
     "perceptrons": Perceptrons,
     "gaussians": Gaussians,
+    "products": Products,
 }
 _MANY_TERMS = 40
 _LARGEST = 1e6  # Of a weight or an offset, far beyond any that a fit gives.

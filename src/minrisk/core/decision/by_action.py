@@ -14,9 +14,12 @@ from minrisk.core.rows.table import Rows
 class ActionDecisions(Decisions):
     """Each action has its own posterior, and `posterior` is that of the action taken."""
 
+    costs: Floats
+    """(rows, actions, classes): what each action was charged."""
+
     def with_actions(self, action_index: Ints, **known: Any) -> Decisions:
-        known |= {"_index": self._index}
-        return _taking(action_index, self._loss, self.posterior_by_action, self.risks, self.tried, **known)
+        kept = {name: getattr(self, name) for name in ("posterior_by_action", "tried", "costs", "risks", "_index")}
+        return _taking(action_index, self._loss, kept | known)
 
     def probability_columns(self) -> dict[str, Floats]:
         known = np.where(self.tried[..., None], self.posterior_by_action, np.nan)
@@ -39,24 +42,14 @@ def action_decisions(by_action: Floats, tried: Flags, loss: Loss, rows: Rows | N
     array([[ 5.,  3.],
            [ 5., 11.]])
     """
-    costs = cell_costs(loss, len(by_action), rows)
+    costs = loss.by_row(len(by_action), rows)
+    costs = np.where(tried[..., None], costs, costs.max(axis=2, keepdims=True))
     terms = by_action * np.where(by_action > 0, costs, 0)
-    risks = np.where(tried, terms.sum(axis=2), costs.max(axis=2))
-    gains = -terms.min(axis=1, initial=0).sum(axis=1)
-    return _taking(least_risky(risks, gains), loss, by_action, risks, tried)
+    risks, gains = terms.sum(axis=2), -terms.min(axis=1, initial=0).sum(axis=1)
+    known = {"posterior_by_action": by_action, "tried": tried, "costs": costs, "risks": risks}
+    return _taking(least_risky(risks, gains), loss, known)
 
 
-def cell_costs(loss: Loss, n: int, rows: Rows | None) -> Floats:
-    """The loss of n rows, as (rows, actions, classes)."""
-    costs = np.empty((len(loss.actions), len(loss.classes), n))
-    for action, label in np.ndindex(costs.shape[:2]):
-        costs[action, label] = loss.cell_values(action, label, n, rows)
-    return costs.transpose(2, 0, 1)
-
-
-def _taking(
-    chosen: Ints, loss: Loss, by_action: Floats, risks: Floats, tried: Flags, **known: Any
-) -> Decisions:
+def _taking(chosen: Ints, loss: Loss, known: dict[str, Any]) -> Decisions:
     taken = np.arange(len(chosen)), np.minimum(chosen, len(loss.actions) - 1)
-    known |= {"risks": risks, "posterior_by_action": by_action, "tried": tried}
-    return ActionDecisions(by_action[taken], loss, chosen, risks[taken], **known)
+    return ActionDecisions(known["posterior_by_action"][taken], loss, chosen, known["risks"][taken], **known)

@@ -126,8 +126,8 @@ class ModelInternals(Displayed, Saveable):
             "method='best', or put its probabilities in columns and export Scores of those."
         )
 
-    def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[Value, Value]:
-        """With an `action_column`: log scores by action and then class, and whether each action was tried."""
+    def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[list[Value], Value]:
+        """With an `action_column`: each action's log scores of the classes, and whether each was tried."""
         raise NotImplementedError
 
     @cached_property

@@ -92,9 +92,17 @@ class Shapley:
         return dict(zip(rows.names, result.T, strict=True))
 
     def against_reference(
-        self, log_posterior: Callable[[Rows], Floats], rows: Rows, pair: Ints, reference: Rows | None
+        self,
+        log_posterior: Callable[[Rows], Floats],
+        rows: Rows,
+        pair: Ints,
+        reference: Rows | None,
+        costs: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """The reference rows' mean log-odds of `pair[0]` against `pair[1]`, and what each feature adds."""
+        """The reference rows' mean log-odds of `pair[0]` against `pair[1]`, and what each feature adds.
+
+        With `costs` (rows, actions, classes) and a log posterior for each action, it is one action's saving.
+        """
         typical = self.typical(rows, reference)
 
         def along(span: slice, starts: Ints, turns: Ints) -> Floats:
@@ -103,6 +111,9 @@ class Shapley:
             source = np.where(arrived, _ORDERS + own[:, None, None, None], np.arange(_ORDERS)[:, None, None])
             columns = {name: both.column(name)[source[..., i].ravel()] for i, name in enumerate(rows.names)}
             logs = log_posterior(Rows(columns, source[..., 0].size))
+            if costs is not None:
+                by_action = np.exp(logs).reshape(len(own), -1, *costs.shape[1:])
+                return np.asarray(-(by_action * costs[span, None]).sum(axis=3))
             return np.where(logs == -np.inf, _LOG_ZERO, logs)
 
         return self.by_paths(along, rows.names, pair, len(typical))

@@ -8,10 +8,12 @@ from minrisk.core.base.labels import Label
 from minrisk.core.decision.formula import FORBIDDING, Formula
 from minrisk.core.decision.loss import Loss
 from minrisk.core.decision.risks import TIE
+from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import (
     NEVER,
     Value,
+    added,
     constant,
     each,
     greatest,
@@ -42,6 +44,8 @@ class ScoringPlan:
     @classmethod
     def of(cls, rule: Rule) -> "ScoringPlan":
         model, loss, inputs = rule.model, rule.loss.for_any_table(), Inputs(rule.model.schema)
+        if model.action_column is not None:
+            return cls._by_action(model, loss, inputs)
         likelihood, costs = model.plan(inputs), _costs(loss, inputs)
         floor = NEVER if rule.is_bayes else np.log(VANISHING)
         posterior, logs = _normalised(likelihood + np.maximum(model.log_priors, floor), inputs)
@@ -50,9 +54,18 @@ class ScoringPlan:
             chosen = _least_risky(risks, posterior, logs, costs, loss)
         else:
             chosen = _unanimous(rule, likelihood, costs, inputs)
-        risk = total(each("equal", chosen, np.arange(len(loss.actions), dtype=np.float64)) * risks)
-        risk = where(chosen >= 0, where(risk < FORBIDDING, risk, np.inf))
-        return cls(loss.actions, loss.classes, posterior, chosen, risk, tuple(inputs.gaps))
+        return cls(loss.actions, loss.classes, posterior, chosen, _risk_of(chosen, risks), tuple(inputs.gaps))
+
+    @classmethod
+    def _by_action(cls, model: PosteriorModel, loss: Loss, inputs: Inputs) -> "ScoringPlan":
+        """As `decision.by_action` has it."""
+        (scores, tried), costs = model.plan_by_action(inputs, loss.actions), _costs(loss, inputs)
+        posteriors, logs = zip(*(_normalised(own, inputs) for own in scores), strict=True)
+        risks = _risks(joined(posteriors), joined(logs), costs, loss)
+        risks = where(tried, risks, greatest(costs, len(loss.classes)))
+        chosen = _least_risky(risks, posteriors[0], logs[0], costs, loss)
+        taken = added([each("equal", chosen, at) * own for at, own in enumerate(posteriors)], len(loss.classes))
+        return cls(loss.actions, loss.classes, taken, chosen, _risk_of(chosen, risks), tuple(inputs.gaps))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -84,10 +97,15 @@ def _normalised(joint: Value, inputs: Inputs) -> tuple[Value, Value]:
 
 def _risks(posterior: Value, logs: Value, costs: Value, loss: Loss) -> Value:
     classes = len(loss.classes)
-    label, forbidden = np.arange(costs.width) % classes, costs > FORBIDDING**0.75
+    label, forbidden = np.arange(costs.width) % posterior.width, costs > FORBIDDING**0.75
     terms = posterior[label] * where(forbidden, 0, costs)
     barred = total(forbidden * (logs > _LEAST_LOG)[label], classes) > 0
     return where(barred, FORBIDDING, total(terms, classes))
+
+
+def _risk_of(chosen: Value, risks: Value) -> Value:
+    risk = total(each("equal", chosen, np.arange(risks.width, dtype=np.float64)) * risks)
+    return where(chosen >= 0, where(risk < FORBIDDING, risk, np.inf))
 
 
 def _least_risky(risks: Value, posterior: Value, logs: Value, costs: Value, loss: Loss) -> Value:
