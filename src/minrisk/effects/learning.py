@@ -62,7 +62,11 @@ def learned_effects(
         found = _outputs(coefficients.reshape(len(centre), -1, own.shape[1]).T)
         found[0, : len(centre)] -= data.prior_log_odds
         found[1:] *= _VARIATION
-        return problem, design.times(coefficients), np.split(found, np.cumsum([sum(basis.sizes), len(centre)]))
+        return (
+            problem,
+            design.times(coefficients),
+            np.split(found, np.cumsum([sum(basis.sizes), len(centre)])),
+        )
 
     problem, coordinates, (curves, slopes, _) = fitted(np.empty((len(data), 0)))
     members = []

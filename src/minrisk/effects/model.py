@@ -4,27 +4,32 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats, Ints
+from minrisk.core.base.arrays import Flags, Floats, Ints, Seed
 from minrisk.core.base.display import Table
 from minrisk.core.base.errors import InputError, RowError, hint, listing, withheld
 from minrisk.core.base.labels import FrozenMap, Label, Matcher, Name
+from minrisk.core.base.probabilities import generator
 from minrisk.core.decision.by_action import action_decisions
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.measuring.evaluation import or_priors
 from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.models.generative import with_classes
 from minrisk.core.models.normalising import log_normalised, normalised
 from minrisk.core.models.summary import FitSummary
 from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import Value, added, constant, each, joined, log_sum_exp
 from minrisk.core.rows.schema import Schema
-from minrisk.core.rows.table import Rows, with_names
+from minrisk.core.rows.table import Rows, as_rows, in_places_of, with_names
 from minrisk.pooled.model import Discriminative, Member
 from minrisk.pooled.scorers.base import against_first, with_first
+
+if TYPE_CHECKING:
+    import polars as pl
 
 SUREST = 15.0
 """No class counts as further below the likeliest than this, in log-odds. Effects cannot move a certainty."""
@@ -80,7 +85,8 @@ class ActionModel(PosteriorModel):
 
     def __post_init__(self) -> None:
         common = self.common
-        vars(self).update(classes=common.classes, features=common.features, priors=common.priors)
+        features = tuple(dict.fromkeys(common.features + self.practice.features))
+        vars(self).update(classes=common.classes, features=features, priors=common.priors)
         vars(self).update(categories=FrozenMap({**common.categories, **self.practice.categories}))
 
     def posterior_by_action(self, rows: Any, actions: Sequence[Label]) -> Floats:
@@ -102,6 +108,16 @@ class ActionModel(PosteriorModel):
     def posterior(self, rows: Any) -> Floats:
         """P(class | x, action), likewise."""
         return np.exp(self.log_posterior(rows))
+
+    def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
+        """Draw n simulated rows like the past ones, and last the class that past practice would give them."""
+        drawn = as_rows(self.practice.sample(n, seed=(rng := generator(seed))))
+        rows = in_places_of(drawn.select(drawn.names[:-1]), self.practice.features)
+        rows = as_rows(
+            rows.with_columns(dict.fromkeys(set(self.features) - set(rows.names), [None] * n)), self.features
+        )
+        logs = self._answers(rows)[0][:, -1]
+        return with_classes(rows, self, (logs + rng.gumbel(size=logs.shape)).argmax(axis=1))
 
     def aligned_loss(self, loss: Loss | None) -> Loss:
         if loss is None:
@@ -134,7 +150,7 @@ class ActionModel(PosteriorModel):
         """The log posteriors (rows, observed + 1, classes), and which were tried. The last is the common one."""
         x, count = self.practice.matrix(rows), len(self.observed)
         with withheld():  # Reading the matrix has said which categories are unknown.
-            common = limited(or_priors(self.common.log_posterior(rows.select(self.features)), self.common))
+            common = limited(or_priors(self.common.log_posterior(rows), self.common))
         past = log_normalised(self.practice.evidence(x) + self.practice.log_priors)[:, :count]
         outputs = common @ self.slopes + sum(member.scorer.log_odds(x) for member in self.members)
         level, effects = np.split(outputs.reshape(len(x), count + 1, common.shape[1]), [1], axis=1)
@@ -189,7 +205,7 @@ class ActionModel(PosteriorModel):
 
     @cached_property
     def reference(self) -> Rows | None:  # type: ignore[override]
-        return self.practice.reference
+        return (self.practice if self.practice.features == self.features else self.common).reference
 
     @property
     def title(self) -> str:

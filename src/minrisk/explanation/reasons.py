@@ -210,7 +210,11 @@ def _savings(
     pair, some = np.array([each.codes for each in labels.values()]), np.isfinite(margin)
     usual, parts = np.full(len(rows), np.nan), np.full((len(rows), len(model.features)), np.nan)
     usual[some], parts[some] = shapley.against_reference(
-        log_posteriors, rows.select(model.features).take(some), pair[:, some], model.reference, decisions.costs[some]
+        log_posteriors,
+        rows.select(model.features).take(some),
+        pair[:, some],
+        model.reference,
+        decisions.costs[some],
     )
     labels = labels | {"leading": labels["action"], "rival": labels["runner_up"]}
     return Reasons(model.features, margin, margin, usual, np.zeros(len(rows)), parts, labels, "saving")

@@ -88,15 +88,23 @@ def _answer(subject: Subject, evidence: Mapping[Any, Any], tariff: Prices | None
         yield _advice(*next(iter(worth.items())), least_gain, priced=tariff is not None)
     risks = [[str(loss.actions[a]), float(decisions.risks[0, a])] for a in _first(decisions.risks[0])]
     tables = [Table("Likeliest classes", (), chances), Table("Least expected costs", (), risks)]
+    if model.action_column is not None:
+        each = zip(
+            loss.actions, decisions.posterior_by_action[0, :, subject.sought], decisions.tried[0], strict=True
+        )
+        chances = [[str(name), Share(p) if tried else "not tried on such cases"] for name, p, tried in each]
+        tables[0] = Table(subject.chance_by_action, (), chances)
     yield Columns(tables[: 1 if subject.counts_errors else 2])
 
     pictures = []
     if known:
-        reference = None if model.can_simulate else subject.rows
+        reference = None if model.can_simulate or model.action_column else subject.rows
         reasons = reasons_for(model, evidence, decisions, seed=subject.seed, reference=reference)
         caption = "What spoke for the likeliest class, and what for its nearest rival."
         likeliest = posterior.argmax()
-        if subject.rule.is_bayes and matrix[action, likeliest] > matrix[:, likeliest].min():
+        if model.action_column is not None:
+            caption = "What spoke for this action, and what for the next best."
+        elif subject.rule.is_bayes and matrix[action, likeliest] > matrix[:, likeliest].min():
             caption += (
                 f" If it were surely {quoted(model.classes[likeliest])}, another action would be best."
                 " But that would cost too much if it is not."

@@ -30,7 +30,7 @@ def model_form(subject: Subject, evidence: Mapping[Any, Any], prices: Prices | N
         _check_count(len(model.modelled))
         fields = model_fields(subject, evidence)
         if subject.network is None:
-            engine = {"plan": plan_for(model, fields)}
+            engine = {"plan": plan_for(model, fields, loss.actions)}
         else:
             engine = {"network": inference_for(subject.network, fields, subject.variable)}
         inputs, cells = Inputs(model.schema), (loss.cells[a][c] for a, c in subject.varying)
@@ -40,7 +40,7 @@ def model_form(subject: Subject, evidence: Mapping[Any, Any], prices: Prices | N
         return _refusal(error, "decide")
     schema = [_reading(model.schema.field(each.name)) if each.options is None else None for each in fields]
     data |= {"measuring": _measuring(subject, fields, prices), "mixture": _mixture(subject), "schema": schema}
-    return CaseForm(fields, data)
+    return CaseForm(fields, data | {"byAction": model.action_column and subject.chance_by_action})
 
 
 def network_form(network: Network, known: Mapping[Name, Label]) -> CaseForm | Note:

@@ -68,7 +68,9 @@ class Population:
     @classmethod
     def of(cls, subject: Subject) -> "Population":
         model, rows, loss = subject.model, subject.rows, subject.loss
-        if rows is None:  # As many of each class, so that a rare one is seen.
+        if rows is None and model.action_column is not None:
+            rows, weights = model.read(model.sample(_SIMULATED, seed=subject.seed)), np.ones(_SIMULATED)
+        elif rows is None:  # As many of each class, so that a rare one is seen.
             source, rng, priors = model.simulator("A report"), generator(subject.seed), model.prior_array
             each = max(_SIMULATED // int(np.count_nonzero(priors)), 20)
             rows = joined([source.draw_from(c, each, rng) for c in np.flatnonzero(priors).tolist()])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.base.errors import InputError, TooLargeError
-from minrisk.core.base.labels import Matcher
+from minrisk.core.base.labels import Label, Matcher
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.plans.inputs import Inputs, column_name
 from minrisk.core.plans.values import Value, added, in_order, joined
@@ -18,9 +18,15 @@ MOST_NUMBERS = 1_000_000
 _ROOM = 20_000  # For integrating blanks out. Unlike a database, a browser has no limit on columns.
 
 
-def plan_for(model: PosteriorModel, fields: Sequence[Finding]) -> dict[str, Any]:
+def plan_for(model: PosteriorModel, fields: Sequence[Finding], actions: Sequence[Label]) -> dict[str, Any]:
     inputs = Inputs(model.schema, _ROOM)
     try:
+        if model.action_column is not None:
+            scores, tried = model.plan_by_action(inputs, actions)
+            return {
+                "scores": program([joined(scores), inputs.all_well(), tried], fields),
+                "gaps": inputs.gaps,
+            }
         logs = model.plan(inputs)
     except TooLargeError:
         raise

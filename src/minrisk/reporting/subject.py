@@ -25,7 +25,7 @@ from minrisk.networks.network import Network
 from minrisk.plot.palette import action_colours
 from minrisk.reporting.grid import Grid
 from minrisk.reporting.privacy import FEWEST, middle, widened, with_small_subsets_pooled
-from minrisk.reporting.wording import amount
+from minrisk.reporting.wording import amount, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +142,7 @@ class Subject:
     @cached_property
     def alarm(self) -> int | None:
         """The action that suits the class sought, where it makes sense to speak of one."""
-        if len(self.model.classes) > 2 and self.positive is None:
+        if self.model.action_column or (len(self.model.classes) > 2 and self.positive is None):
             return None
         return int(self.typical.matrix()[:, self.sought].argmin())
 
@@ -154,6 +154,10 @@ class Subject:
     @property
     def cost_title(self) -> str:
         return "Error rate" if self.counts_errors else "Cost per case"
+
+    @property
+    def chance_by_action(self) -> str:
+        return f"The chance of {quoted(self.model.classes[self.sought])} after each action"
 
     def cost_text(self, cost: float) -> str:
         return f"{amount(100 * cost, 3)}%" if self.counts_errors else amount(cost)

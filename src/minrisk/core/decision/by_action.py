@@ -18,7 +18,9 @@ class ActionDecisions(Decisions):
     """(rows, actions, classes): what each action was charged."""
 
     def with_actions(self, action_index: Ints, **known: Any) -> Decisions:
-        kept = {name: getattr(self, name) for name in ("posterior_by_action", "tried", "costs", "risks", "_index")}
+        kept = {
+            name: getattr(self, name) for name in ("posterior_by_action", "tried", "costs", "risks", "_index")
+        }
         return _taking(action_index, self._loss, kept | known)
 
     def probability_columns(self) -> dict[str, Floats]:
@@ -42,12 +44,20 @@ def action_decisions(by_action: Floats, tried: Flags, loss: Loss, rows: Rows | N
     array([[ 5.,  3.],
            [ 5., 11.]])
     """
-    costs = loss.by_row(len(by_action), rows)
+    costs = cell_costs(loss, len(by_action), rows)
     costs = np.where(tried[..., None], costs, costs.max(axis=2, keepdims=True))
     terms = by_action * np.where(by_action > 0, costs, 0)
     risks, gains = terms.sum(axis=2), -terms.min(axis=1, initial=0).sum(axis=1)
     known = {"posterior_by_action": by_action, "tried": tried, "costs": costs, "risks": risks}
     return _taking(least_risky(risks, gains), loss, known)
+
+
+def cell_costs(loss: Loss, n: int, rows: Rows | None) -> Floats:
+    """The loss of n rows, as (rows, actions, classes)."""
+    costs = np.empty((len(loss.actions), len(loss.classes), n))
+    for action, label in np.ndindex(costs.shape[:2]):
+        costs[action, label] = loss.cell_values(action, label, n, rows)
+    return costs.transpose(2, 0, 1)
 
 
 def _taking(chosen: Ints, loss: Loss, known: dict[str, Any]) -> Decisions:

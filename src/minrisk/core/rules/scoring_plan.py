@@ -64,7 +64,9 @@ class ScoringPlan:
         risks = _risks(joined(posteriors), joined(logs), costs, loss)
         risks = where(tried, risks, greatest(costs, len(loss.classes)))
         chosen = _least_risky(risks, posteriors[0], logs[0], costs, loss)
-        taken = added([each("equal", chosen, at) * own for at, own in enumerate(posteriors)], len(loss.classes))
+        taken = added(
+            [each("equal", chosen, at) * own for at, own in enumerate(posteriors)], len(loss.classes)
+        )
         return cls(loss.actions, loss.classes, taken, chosen, _risk_of(chosen, risks), tuple(inputs.gaps))
 
     @property

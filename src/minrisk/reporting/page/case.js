@@ -83,16 +83,28 @@ function deciding(data, names, options) {
     if (unsigned) return { refusal: `${unsigned} is in per cents. Write the sign, as in 6.5%, or 0.065.` };
     const { priors, loss, edited } = numbers ?? stated;
     const now = engine(x);
-    const { logs } = now;
-    const chances = logs && posterior(logs, priors ?? stated.classes.map(() => 1));
+    const { logs, tried } = now;
+    let chances = logs && (tried ? [] : posterior(logs, priors ?? stated.classes.map(() => 1)));
     if (!chances) return { refusal: whyNot(x, logs) };
     const own = run(data.costs, x)[0].map((cost) => (cost > 1e150 ? Infinity : cost > -1e150 ? cost : NaN));
     const costs = filled(loss, stated.varying, ({ at, typical }) =>
       Number.isNaN(own[at]) ? typical : own[at],
     );
-    const risks = costs.map((row) => expected(chances, row));
-    const choices = data.mixture.map((acted) => least(acted ? posterior(logs, acted) : chances, costs));
+    const { posteriors, risks, choices } = tried
+      ? byAction(logs, tried, costs)
+      : {
+          risks: costs.map((row) => expected(chances, row)),
+          choices: data.mixture.map((acted) => least(acted ? posterior(logs, acted) : chances, costs)),
+        };
     const [action] = choices;
+    if (tried) {
+      chances = posteriors[action];
+      const chance = (own, a) => (tried[a] ? shareCell(own[stated.focus]) : cell("not tried on such cases"));
+      fill(
+        byId("by-action"),
+        posteriors.map((own, a) => [cell(stated.actions[a]), chance(own, a)]),
+      );
+    }
     if (risks[action] === Infinity)
       return { refusal: "No action is allowed: each is forbidden for a class that this case may be." };
     const bayes = !data.mixture[0];
@@ -107,6 +119,7 @@ function deciding(data, names, options) {
     const caveats = [
       far.length > 0 && `Check ${far.join(" and ")}: it is far outside the data that the model was fitted to.`,
       choices.some((other) => other !== action) && "The rule leaves this case to chance, and most often does this.",
+      tried?.includes(0) && "An action that was not tried on such cases is charged its worst cost.",
       edited && "This is under the edited costs and shares.",
       own.some(Number.isNaN) && "Costs that these findings do not settle are taken at typical values.",
     ];

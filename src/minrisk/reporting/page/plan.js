@@ -127,6 +127,9 @@ function planEngine({ scores, ahead }, options) {
       const [logs, [allWell]] = run(scores, x);
       return allWell === 1 && !logs.some(Number.isNaN) ? asLogs(logs) : null;
     },
+    get tried() {
+      return scores.results.length > 2 ? run(scores, x)[2] : undefined;
+    },
     forecast: (field) => forecast(x, field),
   });
 }

@@ -35,6 +35,19 @@ function least(probabilities, costs) {
   return risks.findIndex((risk) => risk <= limit);
 }
 
+/**
+ * Where actions change the class, as core/decision/by_action.py has it. `logs` are by action and then class.
+ *
+ * Each pair of an action and a class counts as a class of its own, which costs the other actions nothing.
+ */
+function byAction(logs, tried, costs) {
+  const posteriors = inRows(logs, costs[0].length).map((own) => posterior(own, own.map(() => 1)));
+  const charged = costs.map((row, a) => (tried[a] ? row : row.map(() => Math.max(...row))));
+  const wide = charged.map((row, a) => charged.flatMap((_, b) => row.map((cost) => (a === b ? cost : 0))));
+  const risks = charged.map((row, a) => expected(posteriors[a], row));
+  return { posteriors, risks, choices: [least(posteriors.flat(), wide)] };
+}
+
 /** The loss with each cell that differs by row filled in. Such a cell holds a factor until then. */
 function filled(loss, varying, valueOf) {
   if (!varying.length) return loss;
