@@ -45,6 +45,7 @@ class Search(NamedTuple):
     expected: Sequence[Tally]
     counted: Sequence[Tally]
     tightened: Callable[[Tally, Floats], Floats] | None  # A tally's bounds, given the chances of its action.
+    reserved: Sequence[Floats] = ()  # What is kept back from each tally's bounds, for exploring.
 
     def best(self) -> tuple[Round, Tickets]:
         """The cheapest answer that leaves only ties to chance, unless a wider draw is clearly cheaper."""
@@ -77,14 +78,16 @@ class Search(NamedTuple):
         return found._replace(mix=found.mix._replace(shortfalls=np.ones(len(bounds))))
 
     def _bounds(self, chances: Floats, settled: Sequence[Floats] | None) -> list[Floats]:
-        if self.tightened is None:
-            return [tally.sides.bounds for tally in self.counted]
-        return [
-            settled[at]
-            if settled and tally.limit.finds is None
-            else self.tightened(tally, chances[:, tally.action])
-            for at, tally in enumerate(self.counted)
-        ]
+        found = []
+        for at, tally in enumerate(self.counted):
+            if settled and tally.limit.finds is None:
+                found.append(settled[at])
+            else:
+                own = (
+                    self.tightened(tally, chances[:, tally.action]) if self.tightened else tally.sides.bounds
+                )
+                found.append(own - self.reserved[at] if self.reserved else own)
+        return found
 
     def _excess(self, chances: Floats, bounds: Sequence[Floats]) -> float:
         """The most by which a bound is passed, in rows of the limit's own."""

@@ -41,6 +41,8 @@ def _conflict(search: Search, nearest: Tickets) -> str:
         }
         if loosest:
             offers.append(str(replace(tally.limit, **loosest)))
+    if not offers:
+        return "The limits leave no room to explore so much. Explore less, or loosen a limit."
     fault = "These limits cannot all be met" if len(involved) > 1 else "This limit cannot be met"
     return (
         f"{fault}: {'; and '.join(involved)}. The nearest that can, with any others as they are: "

@@ -22,6 +22,7 @@ from minrisk.core.measuring.holdout import with_groups
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.rows.columns import Coded
 from minrisk.core.rows.table import Rows, as_rows, with_names
+from minrisk.core.rules.exploring import Exploration
 from minrisk.core.rules.limited import LimitedRule, Surcharge
 from minrisk.core.rules.rule import Rule
 from minrisk.core.rules.tally import Tally, check_columns, places_of
@@ -40,17 +41,21 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     wanted = as_limits([*rule.limits, *as_limits(limits)])
     if not wanted:
         return rule
+    target = None if rule.model.action_column else target  # An outcome tells of just the action taken.
     _check(wanted, rule, confidence, labelled=target is not None)
     cases = Cases.of(rule.without_limits(), wanted, rows, target)
     summary = rule.model.summary
     if target is not None and summary is not None and summary.rows == len(cases.table):
         warn(f"The model was fitted to {summary.rows:,} rows too. If to these, the limits may not hold.")
-    found = _cheapest_of_both(cases, wanted, confidence)
+    cases, found = _cheapest_of_both(cases, wanted, confidence)
+    if rule.exploration is not None:
+        found = cases.with_room(found, rule.exploration)
     for each in found.surcharges:
         wanted_once = places_of(each.limit, rule.loss)[0] in cases.decisions.action_index
         if each.limit.finds is not None and np.isnan(each.reached) and wanted_once:
             warn(f"No row gets {each.limit.action!r} now, as the cheapest way to keep to this: {each.limit}.")
-    return replace(found, keys=cases.keys() if len(found.shares) > 1 else ())
+    found = replace(found, keys=cases.keys() if len(found.shares) > 1 or rule.explore else ())
+    return found.with_exploration(rule.exploration and rule.exploration.placed(found, cases.rows))
 
 
 def _check(limits: Sequence[Limit], rule: Rule, confidence: Any, *, labelled: bool) -> None:
@@ -61,23 +66,27 @@ def _check(limits: Sequence[Limit], rule: Rule, confidence: Any, *, labelled: bo
     if confidence is not None and not (isinstance(confidence, Real) and 0.5 <= float(confidence) < 1):
         raise InputError(f"`confidence` is {confidence!r}. Give a probability from 0.5 up, such as 0.9.")
     for limit in limits:
+        if limit.label is not None:
+            rule.model.unaffected("A limit with `among` or `finds`")
         if places_of(limit, rule.loss)[1] is not None and confidence is not None and not labelled:
             raise InputError(f"To be sure that {limit} takes the true classes. Give the `target` (--target).")
 
 
-def _cheapest_of_both(cases: "Cases", limits: Sequence[Limit], confidence: float | None) -> LimitedRule:
+def _cheapest_of_both(
+    cases: "Cases", limits: Sequence[Limit], confidence: float | None
+) -> tuple["Cases", LimitedRule]:
     """With the model as it is; or calibrated on these rows, if they show that it must be and that pays."""
-    found, refusals = list[LimitedRule](), list[MinriskError]()
+    found, refusals = [], []
     for each in filter(None, [cases, cases.recalibrated()]):
         try:
-            found.append(each.cheapest(limits, confidence))
+            found.append((each, each.cheapest(limits, confidence)))
         except MinriskError as error:
             refusals.append(error)
     if not found:
         raise refusals[0]
     slack = 0.01 * cases.scale / math.sqrt(len(cases.rows))  # The same cut-offs differ by less.
-    best = found[-1] if found[-1].cost < found[0].cost - slack else found[0]
-    if best.model is not cases.rule.model:
+    best = found[-1] if found[-1][1].cost < found[0][1].cost - slack else found[0]
+    if best[0] is not cases:
         warn("These rows show that the model's probabilities are off, so it was calibrated on them first.")
     return best
 
@@ -137,8 +146,26 @@ class Cases:
         is_off = self.weights @ np.log(now / then) > _MISCALIBRATED + len(model.classes) / 2
         return replace(self, rule=rule, decisions=decisions) if is_off else None
 
-    def cheapest(self, limits: Sequence[Limit], confidence: float | None) -> LimitedRule:
-        search = self._search(limits)
+    def with_room(self, rule: LimitedRule, exploration: Exploration) -> LimitedRule:
+        """The rule made again, with so much kept back from each bound as exploring adds."""
+        for _ in range(2):  # What it adds depends a little on the rule.
+            exploring = rule.with_exploration(exploration.placed(rule, self.rows))
+            usual, tried = (each.action_probabilities(self.rows) for each in (rule, exploring))
+            with np.errstate(invalid="ignore"):
+                added = [
+                    np.nan_to_num(
+                        tally.reached(tried[:, tally.action]) - tally.reached(usual[:, tally.action]),
+                        posinf=0,
+                    )
+                    for tally in self._search(rule.limits).counted
+                ]
+            rule = self.cheapest(rule.limits, rule.confidence, added)
+        return replace(rule, room_to_explore=exploration.share)
+
+    def cheapest(
+        self, limits: Sequence[Limit], confidence: float | None, reserved: Sequence[Floats] = ()
+    ) -> LimitedRule:
+        search = self._search(limits)._replace(reserved=reserved)
         if confidence is not None:
             doubt, free = (1 - confidence) / len(limits), self.decisions.action_index[self.kept]
             for tally in search.counted:

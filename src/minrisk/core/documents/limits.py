@@ -64,6 +64,7 @@ class LimitedRuleDocument(RuleDocument, kw_only=True):
     cost: float | str = 0.0
     free_cost: float | str = 0.0
     confidence: float | None = None
+    room_to_explore: float = 0.0
 
     @classmethod
     def of(cls, thing: Any) -> Self:
@@ -81,10 +82,10 @@ class LimitedRuleDocument(RuleDocument, kw_only=True):
             places_of(each.limit, free.loss)
             shape = len(self.shares), len(each.groups) + 1, len(free.loss.classes)
             require(each.prices.shape == shape and np.isfinite(each.prices).all(), "limits and their prices")
-        own = {
-            name: getattr(self, name)
-            for name in ("shares", "drawn", "keys", "rows", "measured", "confidence")
-        }
-        costs = {"cost": float(self.cost), "free_cost": float(self.free_cost)}
+        recorded = ("shares", "drawn", "keys", "rows", "measured", "confidence", "room_to_explore")
+        own = {name: getattr(self, name) for name in recorded}
         own |= {name: getattr(free, name) for name in ("model", "loss", "priors_are_stated")}
-        return LimitedRule(surcharges=surcharges, **own, **costs)
+        rule = LimitedRule(
+            surcharges=surcharges, cost=float(self.cost), free_cost=float(self.free_cost), **own
+        )
+        return rule.with_exploration(self.exploration)

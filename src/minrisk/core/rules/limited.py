@@ -91,6 +91,7 @@ class LimitedRule(Rule):
     cost: float
     free_cost: float
     confidence: float | None
+    room_to_explore: float = 0.0
 
     @property
     def limits(self) -> tuple[Limit, ...]:
@@ -115,11 +116,9 @@ class LimitedRule(Rule):
         choices: Ints = np.array([least_risky(risks) for risks in priced])
         return found, Lottery(choices, np.array(self.shares)[:, None])
 
-    def added_costs(self, inputs: Inputs) -> list[Value]:
-        """What the prices add to the loss's cells, for each ticket that an export must agree with."""
-        size = len(self.loss.actions) * len(self.loss.classes)
+    def priced_costs(self, costs: Value, inputs: Inputs) -> list[Value]:
         return [
-            added([each.plan(inputs, self.loss, ticket) for each in self.surcharges], size)
+            added([costs, *(each.plan(inputs, self.loss, ticket) for each in self.surcharges)], costs.width)
             for ticket in range(len(self.shares) if self.drawn else 1)
         ]
 
@@ -184,7 +183,7 @@ class LimitedRule(Rule):
 
     def _tables(self) -> list[Table]:
         own = [Table(self.title), self.limit_table(), *map(Table, self.remarks())]
-        return [*own, *tables_of(self.model), *tables_of(self.loss)]
+        return [*own, *tables_of(self.model), *tables_of(self.loss), *self.notes]
 
 
 def needs_of(limits: Sequence[Limit], model: PosteriorModel) -> dict[str, tuple[str, ...] | None]:

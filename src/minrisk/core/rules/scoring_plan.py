@@ -1,6 +1,7 @@
 """A model and a loss as one plain value: the steps from a row's columns to its action."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import (
     NEVER,
     Value,
+    added,
     constant,
     each,
     greatest,
@@ -42,24 +44,40 @@ class ScoringPlan:
     @classmethod
     def of(cls, rule: Rule) -> "ScoringPlan":
         model, loss, inputs = rule.model, rule.loss.for_any_table(), Inputs(rule.model.schema)
+        if model.action_column is not None:
+            return cls._by_action(rule, loss, inputs)
         likelihood, costs = model.plan(inputs), _costs(loss, inputs)
-        prices = rule.added_costs(inputs)
-        floor = NEVER if rule.is_bayes or rule.limits else np.log(VANISHING)
+        priced, by_prices = rule.priced_costs(costs, inputs), rule.is_bayes or bool(rule.limits)
+        floor = NEVER if by_prices else np.log(VANISHING)
         posterior, logs = _normalised(likelihood + np.maximum(model.log_priors, floor), inputs)
-        risks = _risks(posterior, logs, costs, loss)
-        if rule.is_bayes:
-            chosen = _least_risky(risks, posterior, logs, costs, loss)
-        elif prices:
-            priced = (costs + each for each in prices)
-            choices = [
-                _least_risky(_risks(posterior, logs, c, loss), posterior, logs, c, loss) for c in priced
-            ]
-            chosen = _unanimous(choices, inputs)
+        risks_under = cache(partial(_risks, posterior, logs, loss=loss))
+        if by_prices:
+            choices = [_least_risky(risks_under(own), posterior, logs, own, loss) for own in priced]
         else:
-            chosen = _unanimous(_by_mixture(rule, likelihood, costs, inputs), inputs)
-        risk = total(each("equal", chosen, np.arange(len(loss.actions), dtype=np.float64)) * risks)
-        risk = where(chosen >= 0, where(risk < FORBIDDING, risk, np.inf))
+            choices = _by_mixture(rule, likelihood, costs, inputs)
+        chosen = _unanimous(choices, inputs)
+        risk = _risk_of(chosen, risks_under(costs))
         return cls(loss.actions, loss.classes, posterior, chosen, risk, tuple(inputs.gaps))
+
+    @classmethod
+    def _by_action(cls, rule: Rule, loss: Loss, inputs: Inputs) -> "ScoringPlan":
+        """As `decision.by_action` has it."""
+        (scores, tried), costs = rule.model.plan_by_action(inputs, loss.actions), _costs(loss, inputs)
+        priced = rule.priced_costs(costs, inputs)
+        posteriors, logs = zip(*(_normalised(own, inputs) for own in scores), strict=True)
+
+        @cache
+        def risks_under(cells: Value) -> Value:
+            risks = _risks(joined(posteriors), joined(logs), cells, loss)
+            return where(tried, risks, greatest(cells, len(loss.classes)))
+
+        choices = [_least_risky(risks_under(own), posteriors[0], logs[0], own, loss) for own in priced]
+        chosen = _unanimous(choices, inputs)
+        taken = added(
+            [each("equal", chosen, at) * own for at, own in enumerate(posteriors)], len(loss.classes)
+        )
+        risk = _risk_of(chosen, risks_under(costs))
+        return cls(loss.actions, loss.classes, taken, chosen, risk, tuple(inputs.gaps))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -91,10 +109,15 @@ def _normalised(joint: Value, inputs: Inputs) -> tuple[Value, Value]:
 
 def _risks(posterior: Value, logs: Value, costs: Value, loss: Loss) -> Value:
     classes = len(loss.classes)
-    label, forbidden = np.arange(costs.width) % classes, costs > FORBIDDING**0.75
+    label, forbidden = np.arange(costs.width) % posterior.width, costs > FORBIDDING**0.75
     terms = posterior[label] * where(forbidden, 0, costs)
     barred = total(forbidden * (logs > _LEAST_LOG)[label], classes) > 0
     return where(barred, FORBIDDING, total(terms, classes))
+
+
+def _risk_of(chosen: Value, risks: Value) -> Value:
+    risk = total(each("equal", chosen, np.arange(risks.width, dtype=np.float64)) * risks)
+    return where(chosen >= 0, where(risk < FORBIDDING, risk, np.inf))
 
 
 def _least_risky(risks: Value, posterior: Value, logs: Value, costs: Value, loss: Loss) -> Value:
