@@ -22,6 +22,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "limits",
     "effects",
 ]
 

@@ -1,4 +1,4 @@
-"""Write past.csv and recent.csv beside this script. The loans are simulated."""
+"""Write past.csv, recent.csv, held_out.csv and later.csv beside this script. The loans are simulated."""
 
 from pathlib import Path
 
@@ -27,6 +27,13 @@ def month_of_loans(month: str, n: int, rng: np.random.Generator, *, strain: floa
     )
 
 
+def with_age_bands(loans: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """The young earn less, and so default more."""
+    age = 45 + 25 * np.log(loans["income"].to_numpy() / 38) + rng.normal(0, 10, len(loans))
+    bands = np.array(["under 35", "35 to 54", "55 and over"])[np.digitize(age, [35, 55])]
+    return loans.insert_column(1, pl.Series("age_band", bands))
+
+
 if __name__ == "__main__":
     here, rng = Path(__file__).parent, np.random.default_rng(0)
     past = pl.concat(month_of_loans(f"2024-{month:02}", 250, rng) for month in range(1, 13))
@@ -35,3 +42,6 @@ if __name__ == "__main__":
     recent = pl.concat(month_of_loans(month, 400, rng, strain=strain) for month, strain in strains.items())
     known = pl.when(pl.col("month") == "2025-01").then("outcome")
     recent.with_columns(known).write_csv(here / "recent.csv")
+    with_age_bands(month_of_loans("2024-12", 4000, rng), rng).write_csv(here / "held_out.csv")
+    later = pl.concat(month_of_loans(month, 1000, rng, strain=strain) for month, strain in strains.items())
+    with_age_bands(later, rng).write_csv(here / "later.csv")

@@ -67,6 +67,7 @@ from .networks.policy import Policy as Policy
 from .networks.sampling import Estimate as Estimate
 from .reporting.report import write_report as write_report
 from .saving.files import load as load
+from .saving.files import read_limits as read_limits
 from .saving.files import save as save
 from .tables.losses import read_loss as read_loss
 from .tables.prices import read_prices as read_prices

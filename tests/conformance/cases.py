@@ -115,6 +115,11 @@ def model(kind, folder):
 
 MODELS = ["gaussian", "calibrated", "additive", "boosted", "best", "network", "ordered", "adjusted", "scores"]
 CODE = ["classifier", "own"]  # These cannot leave Python.
+LIMITS = [
+    mr.Limit("review", spend="0.1 * amount", at_most=30),
+    mr.Limit("decline", among="good", at_most=0.3),
+    mr.Limit("approve", by="grade", within=0.1),
+]
 _HELD = {"rows": tables(2)[1], "target": "outcome"}
 _MAKERS = {
     "rule": lambda each: mr.Rule(each, LOSS),
@@ -122,16 +127,24 @@ _MAKERS = {
     "formula": lambda each: mr.Rule(each, BY_AMOUNT),
     "minimax": lambda each: mr.minimax(each, LOSS, **_HELD),
     "protecting": lambda each: mr.neyman_pearson(each, protect="bad", alpha=0.2, **_HELD),
+    "limited": lambda each: mr.Rule(each, LOSS).within(LIMITS, **_HELD),
     "card": lambda each: mr.scorecard(each, LOSS),
 }
 KINDS = [
     *(f"rule-{kind}" for kind in (*MODELS, *CODE)),
     *(
         f"{rule}-{kind}"
-        for rule in ("priors", "formula", "minimax", "protecting")
+        for rule in ("priors", "formula", "minimax", "protecting", "limited")
         for kind in ("gaussian", "additive")
     ),
-    *("formula-own", "minimax-scores", "protecting-network", "card-additive", "card-ordered"),
+    *(
+        "formula-own",
+        "minimax-scores",
+        "protecting-network",
+        "limited-scores",
+        "card-additive",
+        "card-ordered",
+    ),
 ]
 EVERY_PAIR = [
     *(f"{rule}-{kind}" for rule in _MAKERS if rule != "card" for kind in (*MODELS, *CODE)),

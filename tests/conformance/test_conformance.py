@@ -50,7 +50,7 @@ class Case:
     def __post_init__(self):
         self.expected, self.chances = self.rule.decide(CLEAN, seed=0), self.rule.action_probabilities(CLEAN)
         self.is_code = self.name.partition("-")[2] in CODE
-        self.keeps_guarantee = self.name.startswith(("minimax", "protecting"))
+        self.keeps_guarantee = self.name.startswith(("minimax", "protecting", "limited"))
         self.csv = self.folder / "new.csv"
 
     def check(self, actions, posterior, rows=slice(None), tolerance=1e-6):
@@ -104,6 +104,13 @@ def test_the_clean_answer_is_the_action_of_least_expected_loss_or_keeps_the_guar
         assert ((case.expected.action == "good") == (ratio > rule.threshold * (1 + 1e-9))).all()
     elif case.name.startswith("formula"):
         assert ((case.expected.action == "decline") == (posterior[:, 0] > 1 / 6)).all()
+    elif case.name.startswith("limited"):
+        held, written = tables(2)
+        chances, good = rule.action_probabilities(written), (held["outcome"] == "good").to_numpy()
+        approved = held.select(pl.Series("x", chances[:, 0]), "grade").group_by("grade").mean()["x"]
+        assert np.mean(0.1 * held["amount"].to_numpy() * chances[:, 2]) <= 30 + 1e-7
+        assert chances[good, 1].mean() <= 0.3 + 1e-9
+        assert approved.max() - approved.min() <= 0.1 + 1e-9
     else:
         sure = case.chances.max(axis=1) == 1
         risks = posterior @ rule.loss.matrix().T
@@ -127,7 +134,7 @@ def test_frames(case, library):
 
 def test_an_array(case):
     features = [*case.rule.model.features]
-    if case.rule.loss.columns:  # An array has no room for them.
+    if case.rule.columns:  # An array has no room for them.
         with pytest.raises(mr.InputError, match="amount"):
             case.rule.decide(WRITTEN[features].to_numpy())
         return

@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.batch.fitting import expected_in, surveyed
 from minrisk.cli.fit_options import USUAL_FIT, Fitting
-from minrisk.cli.inputs import StatedRule, load_loss, model_frame, stated_priors
+from minrisk.cli.inputs import StatedRule, load_loss, model_frame, stated_limits, stated_priors
 from minrisk.cli.options import (
     AS_FOUND,
     NO_SCORES,
@@ -22,6 +22,7 @@ from minrisk.cli.options import (
     Repeated,
     RuleOptions,
     Scoring,
+    Share,
     logged,
     range_of,
     refuse,
@@ -32,6 +33,7 @@ from minrisk.core.base.display import tables_of
 from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import match_names, split_names
 from minrisk.core.base.option_text import numbers_by_name, texts_by_name
+from minrisk.core.decision.limit import columns_of
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.fitting import fit
 from minrisk.core.measuring.cross_validation import evaluate as evaluated
@@ -64,6 +66,8 @@ def evaluate(
     by: str | None = None,
     positive: str | None = None,
     capacity: Repeated = (),
+    limits: Path | None = None,
+    confidence: Share = None,
     parameters: Parameters = (),
     decision_curve: bool = False,
     sweep: str | None = None,
@@ -103,6 +107,10 @@ def evaluate(
         The class that AUC, sensitivity and the like are about. By default the rarest.
     capacity
         ACTION=N or ACTION=N%: at most so many of the rows may take that action.
+    limits
+        A .toml file of [[limits]], where the loss file does not state them. They are set inside each fold.
+    confidence
+        The probability with which those limits are to hold for new rows.
     decision_curve
         Add the net benefit at each threshold. It is then what -o saves.
     sweep
@@ -110,7 +118,7 @@ def evaluate(
     """
     if model is None and data and is_saved(data[0]):
         model, data = Path(data[0]), data[1:]
-    check_outputs(output, [*data, loss, test, model, *against])
+    check_outputs(output, [*data, loss, limits, test, model, *against])
     refuse({"--decision-curve": decision_curve and sweep and output}, "and --sweep cannot share one -o")
     over = None if sweep is None else range_of(sweep, "--sweep")
     asked: dict[str, Any] = {
@@ -144,7 +152,13 @@ def evaluate(
         )
 
     if model is not None or scoring != NO_SCORES:
-        stated = {"--folds": folds != _FOLDS, "--test": test, "--compare": compare}
+        stated = {
+            "--folds": folds != _FOLDS,
+            "--test": test,
+            "--compare": compare,
+            "--limits": limits,
+            "--confidence": confidence,
+        }
         stated |= fitting.stated(beyond=("priors", "weights", "groups", *(["features"] if action else [])))
         refuse(stated, f"has no meaning with {'--model' if model else '--scores'}, which is not refitted")
         if not data:
@@ -153,11 +167,23 @@ def evaluate(
     else:
         if test is not None and folds != _FOLDS:
             raise InputError("--folds has no meaning with --test, which holds nothing out. Leave it out.")
+        wanted = stated_limits(limits, loss)
+        asked |= {"limits": wanted, "confidence": confidence}
         rows, column, costs, options = _past(
-            data, target, loss, parameters, by, fitting.options() | log, reading
+            data,
+            target,
+            loss,
+            parameters,
+            [*filter(None, [by]), *columns_of(wanted)],
+            fitting.options() | log,
+            reading,
         )
         options["priors"] = stated_priors(fitting.priors, loss)
-        unseen = None if test is None else _test_rows(test, rows, column, costs, by, options, reading)
+        unseen = (
+            None
+            if test is None
+            else _test_rows(test, rows, column, costs, by, columns_of(wanted), options, reading)
+        )
         result = evaluated(rows, column, costs, folds=folds, test=unseen, compare=compare, **asked, **options)
     if isinstance(result, OffPolicyEvaluation):
         unfit = {"--against": against, "--decision-curve": decision_curve, "--sweep": sweep}
@@ -238,18 +264,17 @@ def _past(
     target: str,
     loss: Path | None,
     parameters: Sequence[str],
-    by: str | None,
+    beside: Sequence[str],
     options: dict[str, Any],
     reading: Reading,
 ) -> tuple[Any, str, Loss | None, dict[str, Any]]:
     """The rows, the target's name, the loss, and the options for `fit`."""
     files = reading.of(data)
     with files.opened(expected_in(target, options)) as tables:
-        beside = [by] if by else []
         past = surveyed(files, tables, target, options, beside)
         rows = gathered(past.parts)
         classes = rows[past.target].drop_nulls().unique().sort().to_list()
-        costs = None if loss is None else load_loss(loss, classes, reading)
+        costs = None if loss is None else load_loss(loss, classes, reading, sets_limits=True)
         refuse({"--parameters": parameters and costs is None}, "is for the formulas of a --loss")
         costs = costs and costs.with_parameters(**numbers_by_name(parameters, "--parameters"))
         # The classes are needed to read the loss, and only the loss can say which other columns it needs.
@@ -265,6 +290,7 @@ def _test_rows(
     target: str,
     loss: Loss | None,
     by: str | None,
+    others: Sequence[str],
     options: dict[str, Any],
     reading: Reading,
 ) -> Any:
@@ -277,6 +303,12 @@ def _test_rows(
     model = fit(rows, target, method="gaussian", covariance="diagonal", **roles)
     with (files := reading.of(path)).opened([*model.features, target]) as tables:
         frame, column = model_frame(
-            Rule(model, loss), files, tables, target, options["weights"], [options["groups"], by], options
+            Rule(model, loss),
+            files,
+            tables,
+            target,
+            options["weights"],
+            [options["groups"], by, *others],
+            options,
         )
     return frame.rename({str(column): target})

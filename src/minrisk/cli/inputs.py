@@ -15,11 +15,12 @@ from minrisk.core.base.files import read_bytes
 from minrisk.core.base.labels import Label, match_names
 from minrisk.core.base.option_text import numbers_by_name
 from minrisk.core.base.text import is_utf8
+from minrisk.core.decision.limit import Limit, as_limits
 from minrisk.core.decision.loss import Loss
 from minrisk.core.models.checks import as_model
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rules.rule import Rule, as_rule
-from minrisk.saving.files import load_with_loss, priors_beside_loss
+from minrisk.saving.files import limits_beside_loss, load_with_loss, priors_beside_loss, read_limits
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,6 +39,7 @@ class StatedRule:
     max_memory: str = "2GB"
     shared_loss: Loss | None = None  # In place of any that the file has.
     may_change_loss: bool = False  # Of a saved rule.
+    sets_limits: bool = False  # Whether the caller sees to those of the files, and of a saved rule.
 
     @cached_property
     def saved(self) -> tuple[Any, Loss | None]:
@@ -45,6 +47,8 @@ class StatedRule:
         if self.path is None:
             return None, None
         refuse(as_flags(vars(self.options.scoring)), "is for a column of scores in place of a model")
+        if not (self.sets_limits or self.options.loss):
+            refuse_limits(self.path)
         return load_with_loss(self.path)
 
     @contextmanager
@@ -94,6 +98,8 @@ class StatedRule:
 
     def _model(self) -> PosteriorModel | Rule:
         thing = self.saved[0]
+        if isinstance(thing, Rule) and thing.limits and self.sets_limits:
+            return thing.without_limits().with_exploration(thing.exploration)
         if isinstance(thing, PosteriorModel | Rule):
             return thing
         if not (hasattr(thing, "nodes") and hasattr(thing, "model")):
@@ -107,7 +113,7 @@ class StatedRule:
 
     def _rule(self, thing: PosteriorModel | Rule) -> Rule:
         path = self.options.loss
-        loss = load_loss(path, as_model(thing).classes, self.options.reading) if path else None
+        loss = path and load_loss(path, as_model(thing).classes, self.options.reading, self.sets_limits)
         loss, priors = loss or self.shared_loss or self.saved[1], stated_priors(self.options.priors, path)
         rule = (Rule if self.may_change_loss and path else as_rule)(thing, loss, priors=priors)
         if self.options.parameters:
@@ -118,7 +124,11 @@ class StatedRule:
         return rule
 
     def _loss_classes(self) -> Sequence[Label]:
-        return load_loss(self.options.loss, None, self.options.reading).classes if self.options.loss else ()
+        return (
+            load_loss(self.options.loss, None, self.options.reading, True).classes
+            if self.options.loss
+            else ()
+        )
 
 
 def model_frame(
@@ -169,10 +179,14 @@ def stated_priors(option: Sequence[str], loss: Path | None) -> dict[str, float] 
     return priors
 
 
-def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Reading = AS_FOUND) -> Loss:
+def load_loss(
+    path: str | Path, classes: Sequence[Label] | None, reading: Reading = AS_FOUND, sets_limits: bool = False
+) -> Loss:
     """The loss in a file. The options for the data serve it too, but only if it cannot be read without."""
     from minrisk.tables.losses import loss_in
 
+    if not sets_limits:
+        refuse_limits(path)
     encoding = reading.encoding if reading.encoding and not is_utf8(read_bytes(Path(path))) else None
     try:
         return loss_in(path, classes=classes, encoding=encoding)
@@ -180,6 +194,20 @@ def load_loss(path: str | Path, classes: Sequence[Label] | None, reading: Readin
         if (stated := getattr(reading, error.option)) is None:
             raise
         return loss_in(path, classes=classes, encoding=encoding, **{error.option: stated})
+
+
+def refuse_limits(path: str | Path) -> None:
+    """A command that cannot set limits must not pass them over."""
+    if limits_beside_loss(path):
+        raise InputError(
+            f"{path} states limits, which must first be set on some rows. Make the rule with "
+            "`minrisk rule MODEL --loss FILE --data ROWS -o rule.json`, and give that in place of both."
+        )
+
+
+def stated_limits(option: Path | None, loss: Path | None) -> tuple[Limit, ...]:
+    """Those of --limits, with any that the loss file states."""
+    return as_limits([*limits_beside_loss(loss), *(read_limits(option) if option else ())])
 
 
 def _labels(files: "FileSource", tables: Sequence["TableFile"], target: str | None) -> list[Label]:

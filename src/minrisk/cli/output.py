@@ -24,6 +24,7 @@ _DERIVED: dict[str, Callable[[Any], dict[str, Any]]] = {
         "intervals": result.intervals,
         "action_shares": result.action_shares,
         "rows": len(result.decisions),
+        **({"limits": result.limits} if result.limits else {}),
     },
 }
 """By the name of a result's class, what it works out from its fields."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from minrisk.core.base.arrays import Floats
 from minrisk.core.base.display import Displayed, Table, working
 from minrisk.core.base.errors import InputError, MinriskError, listing
 from minrisk.core.base.files import replacing
@@ -104,7 +105,7 @@ def export_file(
                 own = str(table).rpartition(".")[2]  # A temporary table has no schema.
                 query = made if own == table else sql_of(plan, own, engine, prefix)
                 answers = run_sql(query, frame, own, engine, database)
-        check = _compared(expected, answers, engine)
+        check = _compared(expected, rule.with_exploration(None).action_probabilities(rows), answers, engine)
     with replacing(output) as draft:
         draft.write_bytes(made.SerializeToString() if engine == "onnx" else f"{made}\n".encode())
     return check
@@ -151,7 +152,7 @@ def _as_stored(column: pl.Series, rows: Any) -> pl.Series:
     return column
 
 
-def _compared(expected: Decisions, answers: Answers, engine: str) -> ExportCheck:
+def _compared(expected: Decisions, chances: Floats, answers: Answers, engine: str) -> ExportCheck:
     tolerance = 1e-5 if engine == "onnx" else 1e-9  # ONNX's trees give float32.
     positions = {action: at for at, own in enumerate(expected.actions) for action in (str(own), own)}
     chosen = np.array([positions.get(action, len(expected.actions)) for action in answers.action])
@@ -160,6 +161,7 @@ def _compared(expected: Decisions, answers: Answers, engine: str) -> ExportCheck
     with np.errstate(invalid="ignore"):
         scale = np.abs(expected.risks).max(axis=1, where=np.isfinite(expected.risks), initial=0)
         tied = np.abs(expected.with_actions(chosen).risk - expected.risk) <= tolerance * scale
+    tied |= chances[np.arange(len(chosen)), np.where(answered, chosen, 0)] > 0  # The library drew another.
     if (wrong := answered & ~((gaps <= tolerance) & (same | tied))).any():
         row = int(wrong.argmax())
         raise MinriskError(

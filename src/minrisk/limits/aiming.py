@@ -38,10 +38,11 @@ class Round(NamedTuple):
 class Search(NamedTuple):
     """`expected` tallies count the model's probabilities, and `counted` ones any true classes.
 
-    The least of each row's `risks` is 0.
+    The least of each row's `risks` is 0, as `floors` have been taken from them.
     """
 
     risks: Floats
+    floors: Floats
     expected: Sequence[Tally]
     counted: Sequence[Tally]
     tightened: Callable[[Tally, Floats], Floats] | None  # A tally's bounds, given the chances of its action.
@@ -69,7 +70,7 @@ class Search(NamedTuple):
         bounds = start.bounds
         for _ in range(_LAST_ROUNDS):
             measured = list(map(Constraint.of, self.counted, bounds))
-            found = tickets(start.programme, start.mix.duals, measured, farthest=farthest)
+            found = tickets(start.programme, start.mix.duals, measured, self.floors, farthest)
             chances = found.lottery.chances(self.risks.shape[1])
             needed = self._bounds(chances, bounds)
             if not found.are_enough or self._excess(chances, needed) < 1e-6:

@@ -93,7 +93,7 @@ class Programme(NamedTuple):
         cells = _split(self.risks.argmin(axis=1) if cells is None else cells, kinds)
         while True:
             count = int(cells.max()) + 1
-            sums = np.transpose([np.bincount(cells, each, count) for each in costs])
+            sums = np.array([np.bincount(cells, each, count) for each in costs], dtype=np.float64).T
             mix = cheapest_mix(sums, list(self._uses(cells, count)), bounds)
             priced = self.priced(mix.duals, costs=mix.shortfalls is None)
             wanted = priced.argmin(axis=1)

@@ -35,11 +35,12 @@ class Tickets(NamedTuple):
 
 
 def tickets(
-    programme: Programme, duals: Floats, measured: Sequence[Constraint], *, farthest: float = HAIR
+    programme: Programme, duals: Floats, measured: Sequence[Constraint], floors: Floats, farthest: float
 ) -> Tickets:
     """The cheapest mix of rules near these prices that meets the `measured` constraints, or comes nearest.
 
-    Those may count true classes, where the programme's own count probabilities.
+    Those may count true classes, where the programme's own count probabilities. With `floors` the risks
+    are the whole ones, so that ties are judged just as the rule will judge them.
     """
     rng, rows, weights = np.random.default_rng(0), np.arange(len(programme.risks)), programme.weights
     bounds, reach = np.concatenate([each.bounds for each in measured]), HAIR
@@ -54,7 +55,7 @@ def tickets(
         return np.asarray(duals + reach * (step + _JITTER * rng.standard_normal(len(duals))) / effects)
 
     def column(own: Floats) -> tuple[Floats, Floats, float, list[Floats]]:
-        chosen = least_risky(programme.priced(own))
+        chosen = least_risky(programme.priced(own) + floors[:, None])
         uses = [each.used(weights * (chosen == each.action), 0, 1) for each in measured]
         return own, chosen.astype(np.int16), float(weights @ programme.risks[rows, chosen]), uses
 

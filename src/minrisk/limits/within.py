@@ -33,6 +33,7 @@ from minrisk.limits.refusals import why_not
 from minrisk.limits.tickets import HAIR, Tickets
 
 MOST_LIMITS = 40
+_NEVER = 1e9  # A price, in typical risks.
 _HEAD = 5000  # Rows in which to look for what tells cases apart.
 _MISCALIBRATED = 8  # Gained in log-likelihood by calibrating, which chance gives about once in 3,000 times.
 
@@ -112,7 +113,9 @@ class Cases:
         if target is not None and kept.any():
             chunk = with_groups(Chunk.read(model.schema.respelled(table), target, None), table, None)
             priors = model.priors if rule.priors_are_stated else None
-            labelled = Ledger.of(replace(chunk, weights=kept * 1.0), read, model.classes, rule.loss, priors)
+            labelled = Ledger.of(
+                replace(chunk, weights=kept.astype(np.float64)), read, model.classes, rule.loss, priors
+            )
             kept = labelled.kept
         if not kept.any():
             raise InputError("There are no rows to set the limits on that the model has an answer for.")
@@ -157,7 +160,7 @@ class Cases:
                         tally.reached(tried[:, tally.action]) - tally.reached(usual[:, tally.action]),
                         posinf=0,
                     )
-                    for tally in self._search(rule.limits).counted
+                    for tally in self.search(rule.limits).counted
                 ]
             rule = self.cheapest(rule.limits, rule.confidence, added)
         return replace(rule, room_to_explore=exploration.share)
@@ -165,7 +168,7 @@ class Cases:
     def cheapest(
         self, limits: Sequence[Limit], confidence: float | None, reserved: Sequence[Floats] = ()
     ) -> LimitedRule:
-        search = self._search(limits)._replace(reserved=reserved)
+        search = self.search(limits)._replace(reserved=reserved)
         if confidence is not None:
             doubt, free = (1 - confidence) / len(limits), self.decisions.action_index[self.kept]
             for tally in search.counted:
@@ -175,8 +178,9 @@ class Cases:
             raise InputError(why_not(search, found, confidence))
         return self._rule(search, aimed, found, confidence)
 
-    def _search(self, limits: Sequence[Limit]) -> Search:
-        posterior, people = self.decisions.posterior[self.kept], self.labelled and self.labelled.groups
+    def search(self, limits: Sequence[Limit]) -> Search:
+        posterior = self.decisions.posterior[self.kept]
+        people = None if self.labelled is None else self.labelled.groups
         expected = [
             Tally.of(each, self.rule.loss, self.rows, posterior, self.weights, people) for each in limits
         ]
@@ -189,7 +193,8 @@ class Cases:
                 vars(expected[at])["sides"] = counted[at].sides
             if tally.limit.among is not None and not counted[at].members.any():
                 raise InputError(f"No row is of class {tally.limit.among!r}. Add some, or drop its limit.")
-        return Search(self.regrets / self.scale, expected, counted, None)
+        floors = self.decisions.risk[self.kept] / self.scale
+        return Search(self.regrets / self.scale, np.nan_to_num(floors, posinf=0), expected, counted, None)
 
     def _rule(self, search: Search, aimed: Round, found: Tickets, confidence: float | None) -> LimitedRule:
         chances = found.lottery.chances(len(self.rule.loss.actions))
@@ -198,7 +203,7 @@ class Cases:
             search.counted, aimed.programme.constraints, aimed.aims, map(np.array, duals), strict=True
         )
         surcharges = [self._surcharge(*each, chances) for each in limits]
-        drawn = np.count_nonzero(chances.max(axis=1) < 1)
+        drawn = int(np.count_nonzero(chances.max(axis=1) < 1))
         is_stray = (
             found.reach == HAIR and drawn <= np.count_nonzero(aimed.mix.duals) and drawn < len(chances) / 20
         )
@@ -229,6 +234,8 @@ class Cases:
             uses -= (aims @ tally.sides.matrix)[:, None]
             worth *= np.abs(constraint.matrix) @ tally.summed(taken) / len(taken)
         prices = self.scale * (duals[1:] @ constraint.matrix)[:, :, None] * uses
+        if tally.limit.at_most == 0 and tally.limit.is_share and tally.label is None:
+            prices[:] = _NEVER * self.scale  # However much a row to come would gain.
         reached, typical = tally.standing(taken, guaranteed=True).value, float(f"{tally.amounts.mean():.2g}")
         return Surcharge(tally.limit, tally.groups, prices, typical, reached, self.scale * float(worth.sum()))
 

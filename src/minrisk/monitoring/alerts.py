@@ -8,6 +8,7 @@ LEAST_SHARE = 0.005
 FEWEST_ROWS = 30
 
 AlertKind: TypeAlias = Literal[
+    "limits",
     "features",
     "ignored columns",
     "priors",

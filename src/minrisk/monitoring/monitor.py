@@ -28,8 +28,10 @@ from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Column, coded
 from minrisk.core.rows.table import as_rows
 from minrisk.core.rules.rule import Rule, as_rule
+from minrisk.core.rules.tally import breaches
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
 from minrisk.monitoring.drift import Feature, Gap
+from minrisk.monitoring.limits import standings_in
 from minrisk.monitoring.outcomes import Outcomes, lost_on_log
 from minrisk.monitoring.periods import Change, Monitoring, Period
 from minrisk.monitoring.prior_shift import PriorEstimate
@@ -102,7 +104,7 @@ def monitor(
 
 def ignored_columns(rule: Rule) -> list[str]:
     """The named features that bear on no decision, such as those that were constant in the fit."""
-    used = {*rule.model.modelled, *rule.loss.columns}
+    used = {*rule.model.modelled, *rule.columns}
     return [name for name in rule.model.features if isinstance(name, str) and name not in used]
 
 
@@ -110,10 +112,10 @@ class _DecidedRows:
     """A table, its decisions, and the classes that are known."""
 
     def __init__(self, rule: Rule, rows: Any, target: Any, log: Log | None, *, may_lack: bool) -> None:
-        model, loss = rule.model, rule.loss
-        self.rows = model.read(rows, loss.columns).take(slice(None))
+        model = rule.model
+        self.rows = model.read(rows, rule.columns).take(slice(None))
         self.table = table if (table := model.schema.respelled(as_rows(rows))).named else self.rows
-        self.decisions = rule.decide(self.rows, seed=0)
+        self.decisions = rule.decide(self.table if rule.draws else self.rows, seed=0)
         self.answered = ~self.decisions.impossible
         self.labelled: Ledger | None = None
         column = model.target if target is None else target
@@ -173,10 +175,10 @@ class _Watch:
         self, rule: Rule, before: _DecidedRows, now: _DecidedRows, rng: np.random.Generator, by: Any
     ) -> None:
         self.rule, self.before, self.now, self.rng = rule, before, now, rng
-        self.model, self.loss = model, loss = rule.model, rule.loss
+        self.model, self.loss, model = rule.model, rule.loss, rule.model
         self.usual = np.flatnonzero(before.answered)
         self.even = np.full(len(self.usual), 1 / len(self.usual))
-        self.used = list(dict.fromkeys([*model.modelled, *loss.columns]))
+        self.used = list(dict.fromkeys([*model.modelled, *rule.columns]))
         ignored = [name for name in ignored_columns(rule) if before.holds(name) and now.holds(name)]
         if isinstance(by, str):
             ignored = [name for name in ignored if not match_names([by], [name])]
@@ -297,7 +299,8 @@ class _Watch:
         counts = np.bincount(table.decisions.action_index[index], minlength=len(self.loss.actions))
         shares = FrozenMap(zip(self.loss.actions, (counts / len(index)).tolist(), strict=True))
         expected = float(table.decisions.risk[index].mean())
-        return Period(label, len(index), expected, shares, priors, drift, psi)
+        limits = standings_in(self.rule, table.rows, table.decisions, table.labelled, index)
+        return Period(label, len(index), expected, shares, priors, drift, psi, limits=limits)
 
     def _with_outcomes(
         self, record: Period, known: Outcomes | None, logged: OffPolicyEvaluation | None
@@ -343,6 +346,8 @@ class _Watch:
         rows, chosen = self.now.rows.take(index), self.now.decisions.action_index[index]
         shares = dict.fromkeys(self.features, 0.0)
         with withheld():  # The rows have been decided once already.
+            if self.rule.draws:  # So that no action differs by the luck of the draw.
+                chosen = self.rule.decide(rows, seed=0).action_index
             for name in self.used:
                 restored = rows.with_columns({name: self.features[name].restored(index, weights, self.rng)})
                 shares[name] = float(np.mean(self.rule.decide(restored, seed=0).action_index != chosen))
@@ -350,6 +355,8 @@ class _Watch:
 
     def _alerts(self, record: Period, known: Outcomes | None, index: Ints, everyone: Ints) -> Iterator[Alert]:
         before, now, usual = self.before.decisions, self.now.decisions, self.usual
+        if broken := breaches(record.limits):
+            yield Alert("limits", " ".join([*broken, "Set the limits again on recent rows."]))
         if moved := record.priors.moved:
             share = record.drift[moved[0]]
             effect = f"That changes {share:.1%} of the decisions." if share else "That changes no decision."

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minrisk.core.base.display import Displayed, Table, frame_of, tables_of
-from minrisk.core.base.labels import Label, Name
+from minrisk.core.base.labels import FrozenMap, Label, Name
+from minrisk.core.decision.limit import Limit
 from minrisk.core.measuring.evaluation import interval_text
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
+from minrisk.core.rules.tally import Standing, standing_table
 from minrisk.monitoring.alerts import AlertKind
 from minrisk.monitoring.prior_shift import PriorEstimate
 
@@ -57,6 +59,8 @@ class Period(Displayed):
     changes
         Each `column` that has moved, and `how`. Those that change decisions come first, and then the rest by
         how far they moved.
+    limits
+        From each of the rule's limits that the rows can test to its `value`, `interval` and `broken`.
     class_shares, baseline, baseline_action
         Among the rows whose classes are known: each class's share, and the cost and the name of the best
         constant action. None and NaN if no class is known.
@@ -81,6 +85,7 @@ class Period(Displayed):
     class_shares: Mapping[Label, float] | None = None
     baseline: float = math.nan
     baseline_action: Label | None = None
+    limits: Mapping[Limit, Standing] = field(default_factory=FrozenMap)
     off_policy: OffPolicyEvaluation | None = None
 
     @property
@@ -100,6 +105,7 @@ class Period(Displayed):
             *(tables_of(self.off_policy) if self.off_policy else []),
             Table("Likely priors", ["class", "prior", "95% interval"], priors),
             Table("Drift", ["feature", "decisions changed", "PSI", "what moved"], drift),
+            *([standing_table("Limits", self.limits)] if self.limits else []),
             *([_alerts(self)] if self.alerts else []),
         ]
 

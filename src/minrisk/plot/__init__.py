@@ -11,6 +11,7 @@ from minrisk.plot.effects import effect
 from minrisk.plot.evidence import costs, decision_curve, gain_curve, monitor, sweep, thresholds
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
+from minrisk.plot.limits import limit
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
 from minrisk.plot.rejection import error_reject
 from minrisk.plot.results import calibration, outcomes
@@ -28,6 +29,7 @@ __all__ = [
     "gain_curve",
     "hyperplane",
     "likelihood_ratio",
+    "limit",
     "measurements",
     "monitor",
     "network",

@@ -137,8 +137,8 @@ def _column_of(values: list[Any]) -> Coded:
 
 
 def _range(model: PosteriorModel, name: Name) -> tuple[float, float]:
-    if model.limits:
-        return model.limits
+    if model.value_range:
+        return model.value_range
     rows = model.reference
     if model.is_generative:
         rows = model.read(model.generative(_FIGURE).sample(2000, seed=0))

@@ -145,6 +145,6 @@ def _reasons(cases: Population, rows: Rows, reasons: Reasons, at: int) -> str:
         if clauses := [cases.finding(rows, reasons.features[f], at) for f in own]:
             sides.append((sign * weights[own].sum(), f"Pointing to {quoted(label)}: {series(clauses)}."))
     sentences = [words for _, words in sorted(sides, reverse=True)]
-    if costs := series(cases.finding(rows, name, at) for name in cases.loss.columns):
+    if costs := series(cases.finding(rows, name, at) for name in cases.subject.rule.columns):
         sentences.append(f"For the costs, {costs}.")
     return " ".join(sentences)

@@ -45,11 +45,11 @@ def _answer(subject: Subject, evidence: Mapping[Any, Any], tariff: Prices | None
     model, loss = subject.model, subject.loss
     if loss.has_arrays:
         loss = subject.typical  # An array has a cost for each of the rows, and none for this case.
-    if lacking := [name for name in loss.columns if name not in match_names(loss.columns, evidence)]:
+    if lacking := [name for name in subject.rule.columns if not match_names([name], evidence)]:
         raise InputError(
             f"What this case costs depends on {listing(lacking)}. Add that to the evidence (--given)."
         )
-    row = model.read(evidence, loss.columns)
+    row = model.read(evidence, subject.rule.columns)
     if len(row) != 1:
         raise InputError(
             "The evidence is about one case. Give one value for each name, and many cases as rows."

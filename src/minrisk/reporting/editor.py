@@ -34,7 +34,7 @@ def editor_blocks(subject: Subject, costs: Costs | None) -> Iterator[Block]:
     if costs is not None:
         sample = sample_for(subject, costs)
         data["sample"], notes = sample.page_data(subject, costs), [Note(sample.origin)]
-    if subject.model.limits is not None:
+    if subject.model.value_range is not None:
         notes.append(Note(_SCORE_CUTS.format(feature_text(subject.features[0]))))
     if (grid := subject.line) is not None:
         data["line"] = {"places": packed(grid.places), "logs": packed(grid.logs), "digits": grid.digits}

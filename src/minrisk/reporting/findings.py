@@ -9,7 +9,6 @@ import numpy as np
 
 from minrisk.core.base.errors import InputError, hint, listing
 from minrisk.core.base.labels import Label, Matcher, Name, match_names
-from minrisk.core.decision.formula import Formula
 from minrisk.core.densities.bernoulli import yes_or_no
 from minrisk.core.rows.table import as_rows
 from minrisk.networks.discrete_node import as_number
@@ -53,14 +52,14 @@ def network_fields(network: Network, known: Mapping[Name, Label], names: Iterabl
 
 def model_fields(subject: Subject, evidence: Mapping[Any, Any]) -> list[Finding]:
     """One for each feature that bears on the answer, and each other column of the loss."""
-    model, loss = subject.model, subject.loss
-    extra = [name for name in loss.columns if name not in match_names(loss.columns, model.modelled)]
+    model, columns = subject.model, subject.rule.columns
+    extra = [name for name in columns if name not in match_names(columns, model.modelled)]
     given = {name: evidence[own] for name, own in match_names([*model.modelled, *extra], evidence).items()}
     if subject.network is not None:
         known = subject.network.findings({name: given[name] for name in model.modelled if name in given})
         fields = network_fields(subject.network, known, model.modelled)
     else:
-        row = model.read(evidence, loss.columns)
+        row = model.read(evidence, columns)
         # A yes or no may be spelled as a word, which the model's own reading turns into its 1 or 0.
         flags = [n for n in model.modelled if model.schema[n].labels == (0, 1) and n not in model.categories]
         read = (name for name in model.modelled if name in given and name not in flags)
@@ -69,7 +68,7 @@ def model_fields(subject: Subject, evidence: Mapping[Any, Any]) -> list[Finding]
         fields = []
         for name in model.modelled:
             labels = model.categories.get(name) or model.schema[name].labels or None
-            fields.append(_field(name, labels, given.get(name))._replace(limits=model.limits))
+            fields.append(_field(name, labels, given.get(name))._replace(limits=model.value_range))
     fields += [_field(n, _compared_labels(subject, n, given.get(n)), given.get(n)) for n in extra]
     few = {use.name for use in (model.summary.columns if model.summary else ()) if use.few_values}
     numbers = (each.name for each in fields if each.options is None and each.value in ("", "0", "1"))
@@ -89,9 +88,8 @@ def _zero_or_one(subject: Subject, names: list[Name]) -> list[Name]:
 
 
 def _compared_labels(subject: Subject, name: Name, given: Label | None) -> tuple[Label, ...] | None:
-    """For a column that a formula compares with text: that text, and what else the column often holds."""
-    formulas = (cell for row in subject.loss.cells for cell in row if isinstance(cell, Formula))
-    if not (labels := [label for cell in formulas for column, label in cell.labels if column == name]):
+    """For a column that the rule compares with text: that text, and what else the column often holds."""
+    if not (labels := subject.rule.needs(subject.rule.columns).get(str(name))):
         return None
     seen: list[Label] = []
     if subject.rows is not None:
@@ -99,7 +97,7 @@ def _compared_labels(subject: Subject, name: Name, given: Label | None) -> tuple
         seen = list(compress(column.values, common_labels(column)))[:_MOST_LABELS]
         if len(seen) < len(column.values):
             seen.append(OTHERS)
-    return tuple(dict.fromkeys([*labels, *seen, *([] if given is None else [given])]))
+    return tuple(dict.fromkeys([*labels, *map(str, seen), *([] if given is None else [given])]))
 
 
 def _field(name: Name, labels: Iterable[Label] | None, value: Any) -> Finding:

@@ -36,6 +36,9 @@ def model_form(subject: Subject, evidence: Mapping[Any, Any], prices: Prices | N
         inputs, cells = Inputs(model.schema), (loss.cells[a][c] for a, c in subject.varying)
         costs = joined(cell.plan(inputs) if isinstance(cell, Formula) else constant(np.nan) for cell in cells)
         data: dict[str, Any] = engine | {"stated": stated_numbers(subject), "costs": program([costs], fields)}
+        if subject.rule.limits:
+            nothing = constant(np.zeros(len(loss.actions) * len(loss.classes)))
+            data["prices"] = program(subject.rule.priced_costs(nothing, inputs), fields)
     except (InputError, TooLargeError) as error:
         return _refusal(error, "decide")
     schema = [_reading(model.schema.field(each.name)) if each.options is None else None for each in fields]

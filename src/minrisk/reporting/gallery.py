@@ -43,7 +43,7 @@ def gallery(subject: Subject, result: Evaluation | Risk | None, costs: Costs | N
 def _of_classes(subject: Subject) -> Iterator[Picture]:
     """Regions are drawn only from all the features: those of a few would show a rule that nobody follows."""
     model, loss, features = subject.model, subject.typical, subject.features
-    if not (model.parts or model.limits) or not subject.has_regions or len(model.classes) > _MOST_CURVES:
+    if not (model.parts or model.value_range) or not subject.has_regions or len(model.classes) > _MOST_CURVES:
         return
     if len(features) == 1:
         if model.parts:

@@ -22,6 +22,7 @@ from minrisk.reporting.cost import Costs, cost_in_words, modelled_risk, verdict
 from minrisk.reporting.editor import editor_blocks
 from minrisk.reporting.evidence import evidence_blocks
 from minrisk.reporting.gallery import gallery
+from minrisk.reporting.limits import limit_blocks
 from minrisk.reporting.network_page import size_in_words
 from minrisk.reporting.pictures import beside_form
 from minrisk.reporting.population import Population
@@ -54,14 +55,16 @@ def model_page(
     over: Mapping[str, Iterable[float]] | None,
 ) -> Page:
     model = subject.model
-    measurable = model.can_simulate or subject.rows is not None
+    measurable = (model.can_simulate and not subject.rule.columns) or subject.rows is not None
     result: Evaluation | Risk | None = subject.evaluation
     if subject.rows is None and measurable:
         result = modelled_risk(subject)
     case, stated = case_section(subject, evidence, prices), bool(evidence) or prices is not None
     costs = Costs.of(subject, result) if measurable else None
     # A rule on one number is short already.
-    plain = (subject.line is not None or model.limits is not None) and not subject.varying
+    plain = (subject.line is not None or model.value_range is not None) and not (
+        subject.varying or subject.rule.columns
+    )
     allowed = costs is not None and costs.value < np.inf
     cases = None if plain or not allowed else Population.of(subject)
     lines = [] if cases is None else short_rule(cases)
@@ -69,6 +72,7 @@ def model_page(
         Section("The case in hand", case if stated else []),
         Section("The rule", list(_rule(subject, costs, lines, priced=prices is not None))),
         Section("What it costs", [_NEEDS_ROWS] if costs is None else list(cost_in_words(subject, costs))),
+        Section("Limits", list(limit_blocks(subject))),
         Section("Who gets what, and why", [] if cases is None else list(account(cases, lines))),
         Section("Try a case", [] if stated else case),
         Section("Try other numbers", list(editor_blocks(subject, costs))),

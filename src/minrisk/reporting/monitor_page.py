@@ -36,6 +36,7 @@ _MOST_CHANGES = 2  # In a sentence.
 _TOO_FEW = "too few to show"
 _ALERT = "#a33a00"
 _KINDS: dict[AlertKind, str] = {
+    "limits": "A limit was broken",
     "features": "Features moved",
     "ignored columns": "Columns that the model ignores moved",
     "priors": "The classes' likely shares shifted",

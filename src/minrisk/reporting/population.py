@@ -108,18 +108,18 @@ class Population:
         """For each column, most first, the share of the actions that change if it is shuffled among cases."""
         model, rng = self.subject.model, generator(self.subject.seed)
         # A formula may spell a feature in its own way, and both columns must then move.
-        spelled: dict[Name, Name] = {**match_names(list[Name](self.loss.columns), model.features)}
+        spelled: dict[Name, Name] = {**match_names(list[Name](self.subject.rule.columns), model.features)}
         used_names = model.deciding_features if self.subject.rows is None else model.modelled
-        unique = dict.fromkeys(spelled.get(name, name) for name in (*used_names, *self.loss.columns))
+        unique = dict.fromkeys(spelled.get(name, name) for name in (*used_names, *self.subject.rule.columns))
         names = [name for name in unique if name in self.rows.names]
         some = rng.permutation(len(self.rows))[: max(60_000 // max(len(names), 1), 100)]
         rows, loss, weights = self.rows.take(some), self.loss.take(some), self.weights[some]
-        before, found = self.decisions.action_index[some], {}
+        before, found = self.subject.decide(rows, loss).action_index, {}
         others = rng.choice(len(self.rows), len(some), p=self.weights) if len(some) else some
         for name in names:
             spellings = [name, *(own for own in spelled if spelled[own] == name)]
             swapped = dict.fromkeys(spellings, self.rows.column(name)[others])
-            after = model.decide(rows.with_columns(swapped), loss).action_index
+            after = self.subject.decide(rows.with_columns(swapped), loss).action_index
             found[name] = float(weights @ (after != before) / (weights.sum() or 1))
         return {name: found[name] for name in sorted(found, key=lambda name: -found[name]) if found[name]}
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from minrisk.core.base.labels import Label, are_no_and_yes
+from minrisk.core.decision.limit import columns_of
 from minrisk.core.decision.risks import least_risky
 from minrisk.plot.lettering import feature_text
 from minrisk.reporting.blocks import Block, Note, Step, Steps
@@ -33,11 +34,21 @@ def rule_in_words(subject: Subject) -> Iterator[Block]:
         yield from _by_chance(subject)
     else:
         yield from _by_class(subject)
+    if columns := columns_of(subject.rule.limits):
+        yield Note(
+            f"The limits' prices differ by {series(columns)}, so each case has its own cut-offs. The words "
+            "above are for a typical case, before any price for its group: see “Limits”.",
+            caution=True,
+        )
     if subject.varying:
         yield Note(
             "The costs differ from case to case, and each case is decided on its own. The words above "
             "and the model's curves and regions are for a typical case, with each such cost at its median."
         )
+
+
+def _with_prices(subject: Subject) -> str:
+    return ", with the limits' prices added" if subject.rule.limits else ""
 
 
 def _between(low: float | None, high: float | None, number: Callable[[float], str]) -> str:
@@ -66,7 +77,7 @@ def _by_feature(subject: Subject, grid: Grid) -> Iterator[Block]:
         words = _between(low if index else None, high if index < len(near) - 1 else None, place)
         ranges.setdefault(action, []).append(words)
     when = {action: f"when {name} is {series(words, 'or')}" for action, words in ranges.items()}
-    yield f"Measure {name}, and take the action whose expected cost is least:"
+    yield f"Measure {name}, and take the action whose expected cost is least{_with_prices(subject)}:"
     yield _steps(subject, when if len(near) > 1 else dict.fromkeys(when, f"whatever {name} is"))
     if far := [each for each in found if each not in near]:
         ends = ((low if low > -np.inf else None, high if high < np.inf else None, a) for low, high, a in far)
@@ -112,13 +123,13 @@ def _by_chance(subject: Subject) -> Iterator[Block]:
 def _on_the_score(subject: Subject, cuts: list[float]) -> list[str]:
     """For each stretch between cuts, the scores that fall in it, if the model adjusts a score."""
     model, stretches = subject.model, len(cuts) + 1
-    if model.limits is None:
+    if model.value_range is None:
         return [""] * stretches
 
     def excess(score: float, cut: float) -> float:
         return float(model.posterior({subject.features[0]: score})[0, subject.sought]) - cut
 
-    name, (first, last) = feature_text(subject.features[0]), model.limits
+    name, (first, last) = feature_text(subject.features[0]), model.value_range
     if np.allclose([excess(cut, cut) for cut in cuts], 0, atol=1e-9):
         return [""] * stretches
     if not all(excess(first, cut) * excess(last, cut) < 0 for cut in cuts):
@@ -143,13 +154,14 @@ def _by_class(subject: Subject) -> Iterator[Block]:
         choose = Step("Choose the most probable class", f"when its chance is at least {cut}")
         yield Steps([choose, Step(str(actions[-1]), "otherwise", subject.colours[-1])])
     else:
-        yield f"{opening} Weigh each action's costs by those chances, and take the action whose sum is least."
+        least = f"take the action whose sum is least{_with_prices(subject)}"
+        yield f"{opening} Weigh each action's costs by those chances, and {least}."
         if len(actions) <= _MOST_STEPS:
             yield _steps(subject, _when_sure(subject))
 
 
 def _when_sure(subject: Subject) -> dict[Label, str]:
-    best = dict(zip(subject.model.classes, least_risky(subject.typical.matrix().T), strict=True))
+    best = dict(zip(subject.model.classes, least_risky(subject.typical_rule.loss.matrix().T), strict=True))
     when = dict.fromkeys(subject.loss.actions, "can be best only when the class is in doubt")
     for index, action in enumerate(subject.loss.actions):
         if served := [quoted(label) for label, chosen in best.items() if chosen == index]:

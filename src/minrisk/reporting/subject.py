@@ -19,6 +19,7 @@ from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.model import with_densities
 from minrisk.core.rows.table import Rows
+from minrisk.core.rules.limited import LimitedRule
 from minrisk.core.rules.positive import positive_class
 from minrisk.core.rules.rule import Rule
 from minrisk.networks.network import Network
@@ -65,7 +66,7 @@ class Subject:
                     "Give rows (--data) to find its cost on, or put typical values in its place."
                 )
             return cls(rule, model, costs, seed, positive)
-        read = model.schema.respelled(model.read(rows, costs.columns))
+        read = model.schema.respelled(model.read(rows, rule.columns))
         if not len(read):
             raise InputError("There are no rows to report on. Give some, or leave them out.")
         subject = cls(rule, model, costs, seed, positive, read)
@@ -192,6 +193,10 @@ class Subject:
     @property
     def typical_rule(self) -> Rule:
         """The rule for a typical case, which cut-offs and figures show."""
+        if isinstance(self.rule, LimitedRule):
+            priced, loss = self.typical.matrix() + self.rule.typical_prices(), self.loss
+            matrix = Loss.from_matrix(priced, actions=loss.actions, classes=loss.classes, rows_are="actions")
+            return self.rule.without_limits().with_loss(matrix)
         return self.rule.with_loss(self.typical) if self.rule.is_bayes else self.rule
 
     @cached_property
@@ -214,7 +219,7 @@ class Subject:
     @property
     def has_regions(self) -> bool:
         """Whether a typical case's regions mean anything. They do not if a feature also moves the loss."""
-        return not match_names(self.loss.columns, self.features)
+        return not match_names(self.rule.columns, self.features)
 
     @cached_property
     def line(self) -> Grid | None:

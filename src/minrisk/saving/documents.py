@@ -8,7 +8,9 @@ import msgspec
 
 from minrisk.core.base.documents import at, check_version, converted, restored, versioned
 from minrisk.core.base.errors import InputError
+from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.loss import Loss
+from minrisk.core.documents.limits import LimitDocument
 from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss
 from minrisk.core.documents.model import ModelDocument
 
@@ -40,12 +42,11 @@ def from_json(text: str) -> Any:
 
 def from_toml(text: str) -> tuple[Any, Loss | None]:
     """The value in the text of a TOML file, and the loss that is stated beside it, if any."""
-    try:
-        fields = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"This is not valid TOML: {error}. Names with spaces go in quotes.") from None
+    fields = toml_fields(text)
     check_version(fields.pop("version", 1))  # A file that does not say is version 1, for good.
-    loss = None
+    loss, limits = None, limits_in(fields.pop("limits", []))  # Those are for `read_limits`.
+    if limits and not fields:
+        raise InputError("It states only limits. Give it as the limits (--limits), or add a [loss].")
     if "loss" in fields:
         with at("[loss]"):
             loss = hand_written_loss(msgspec.convert(fields.pop("loss"), HandWrittenLoss))
@@ -58,6 +59,24 @@ def from_toml(text: str) -> tuple[Any, Loss | None]:
     from minrisk.networks.formats.documents import hand_written_network
 
     return hand_written_network(fields), loss
+
+
+def toml_fields(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"This is not valid TOML: {error}. Names with spaces go in quotes.") from None
+
+
+def limits_in(stated: object) -> tuple[Limit, ...]:
+    """Those of a TOML file's `[[limits]]`."""
+    if not isinstance(stated, list):
+        raise InputError("Begin each limit with a line [[limits]], in double brackets.")
+    found = []
+    for number, fields in enumerate(stated, 1):
+        with at(f"Limit {number}"):
+            found.append(msgspec.convert(fields, LimitDocument).build())
+    return tuple(found)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 from minrisk.core.base.errors import InputError, MinriskError, TooLargeError
 from minrisk.core.base.files import read_bytes, replacing
 from minrisk.core.base.text import decode
+from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.loss import Loss
 
 _NETWORK_SUFFIXES = (".bif", ".xmlbif", ".bifxml", ".xml", ".net", ".xdsl", ".uai", ".dne")
@@ -98,6 +99,26 @@ def priors_beside_loss(path: str | os.PathLike[str]) -> dict[str, float] | None:
     ):
         raise InputError(f"{path}: [priors] should give a number for each class, as in: bad = 0.05.")
     return stated
+
+
+def read_limits(path: str | os.PathLike[str]) -> list[Limit]:
+    """The `[[limits]]` of a `.toml` file, which may state a loss too. Each has the fields of a `Limit`."""
+    _check_path(path)
+    if not (limits := limits_beside_loss(path)):
+        raise InputError(f"{path} states no limits. They go in a .toml file, each under a line [[limits]].")
+    return list(limits)
+
+
+def limits_beside_loss(path: str | os.PathLike[str] | None) -> tuple[Limit, ...]:
+    """As `read_limits`, for a file of any kind, which need have none."""
+    if path is None or _suffix(Path(path)) != ".toml":
+        return ()
+    from minrisk.core.base.documents import at
+    from minrisk.saving.documents import limits_in, toml_fields
+
+    text = decode(read_bytes(Path(path)), os.fspath(path))
+    with at(os.fspath(path)):
+        return limits_in(toml_fields(text).get("limits", []))
 
 
 def is_model_file(name: str | os.PathLike[str]) -> bool:

@@ -11,7 +11,7 @@ from minrisk.core.base.documents import at
 from minrisk.core.base.errors import InputError, listing, warn
 from minrisk.core.base.labels import Label, Matcher, distinct_labels, fold
 from minrisk.core.decision.loss import Loss, aligned
-from minrisk.saving.files import load_with_loss, priors_beside_loss
+from minrisk.saving.files import limits_beside_loss, load_with_loss, priors_beside_loss
 from minrisk.tables.hand_typed import SmallTable, read_small
 from minrisk.tables.layout import Hints
 from minrisk.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
@@ -47,6 +47,8 @@ def read_loss(
         warn(
             f"{path} also states priors, which a Loss does not hold. Use Rule(model, loss, priors={priors})."
         )
+    if limits_beside_loss(path):
+        warn(f"{path} also states limits, which a Loss does not hold. Use rule.within(read_limits(…), rows).")
     return loss
 
 

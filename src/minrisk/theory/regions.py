@@ -93,7 +93,7 @@ def regions(model: PosteriorModel | Rule, loss: Loss | None = None) -> Regions:
     actions, count = whole.loss.actions, len(whole.loss.actions)
     mixture = whole.bayes_rules(whole.model)
     found = [_switches(whole.model, rule) for _, rule in mixture]
-    ends = whole.model.limits or (-np.inf, np.inf)
+    ends = whole.model.value_range or (-np.inf, np.inf)
     edges = np.unique(np.concatenate([ends, *(cuts for cuts, _ in found)]))
     chances = np.zeros((len(edges) - 1, count + 1))
     for (share, _), (cuts, chosen) in zip(mixture, found, strict=True):
@@ -129,8 +129,8 @@ def _grid(model: PosteriorModel) -> Floats | None:
     """For a model without densities, places at which to look for a change of action."""
     if len(model.modelled) != 1 or model.parts or model.categories:
         return None
-    if model.limits:
-        return np.linspace(*model.limits, 2**14)
+    if model.value_range:
+        return np.linspace(*model.value_range, 2**14)
     if model.is_generative and not model.generative("Regions").values:
         drawn = model.read(model.generative("Regions").sample(2**14, seed=0))
         return np.unique(drawn.numbers(model.modelled[0]))

@@ -1,6 +1,6 @@
 """Measuring what decisions really cost: refitted in folds, or for a model as it stands."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -13,6 +13,7 @@ from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.base.probabilities import Priors
 from minrisk.core.decision.capacity import slots_by_action
 from minrisk.core.decision.decisions import Capacity
+from minrisk.core.decision.limit import Limit, as_limits
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import features_of, widened
 from minrisk.core.learning.chunks import Chunk, column_for
@@ -33,12 +34,14 @@ from minrisk.core.measuring.logged_folds import logged_in_folds
 from minrisk.core.measuring.logs import log_for
 from minrisk.core.measuring.off_policy import Logged, OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
+from minrisk.core.measuring.under_limits import InFolds, standings
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.positive import positive_class, rarest_class
 from minrisk.core.rules.rule import Rule, as_rule
 
 _OURS = ""
+_FREE = "with no limits"
 
 
 @overload
@@ -61,6 +64,8 @@ def evaluate(
     by: Any = None,
     positive: Any = None,
     capacity: Capacity | None = None,
+    limits: Any = (),
+    confidence: float | None = None,
     action: Any = None,
     propensity: Any = None,
     **options: Any,
@@ -98,6 +103,9 @@ def evaluate(
         The class that AUC, sensitivity and the like are about. By default the rarest.
     capacity
         For some actions, the most rows that may take them: a whole number, or a share such as 0.03 or "3%".
+    limits, confidence
+        As `Rule.within` takes them. In each fold they are set on a third of the training rows, which the
+        model is then not fitted to.
     action, propensity
         As `fit` takes them. The result is then an `OffPolicyEvaluation`, as from `score`.
     **options
@@ -110,26 +118,42 @@ def evaluate(
     >>> result.cost, result.baseline
     (0.0, 0.5)
     """
-    options |= {"groups": groups, "time": time}
+    options, wanted = options | {"groups": groups, "time": time}, as_limits(() if limits is None else limits)
+    if confidence is not None and not wanted:
+        raise InputError(
+            "`confidence` (--confidence) is that with which limits hold. Give some, or leave it out."
+        )
+    if wanted and (compare or capacity is not None):
+        raise InputError(
+            "Limits go with neither `compare` nor a `capacity`. State the capacity as a limit too."
+        )
     if log := log_for(None, target, action, propensity, weights=options.get("weights"), groups=groups):
         _refuse_with_action(compare=compare or None, positive=positive, capacity=capacity)
         table = one_table(rows)
         if isinstance(by, str) and options.get("features") is None:
             options["ignore"] = (*one_or_many(options.get("ignore", ())), by)
+
+        def rule_of(model: PosteriorModel, training: Rows) -> Rule:
+            return Rule(model, loss).within(wanted, training, confidence=confidence)
+
         with each_warning_once():
-            logged = logged_in_folds(
-                log, table, lambda model, _: Rule(model, loss), folds, test, options | {"seed": seed}
-            )
+            logged = logged_in_folds(log, table, rule_of, folds, test, options | {"seed": seed})
         return _judged(logged, table if test is None else as_rows(test), by)
     with each_warning_once():
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=test, stated=options, by=by)
         ledger = holdout.labelled
         about = rarest_class(ledger.loss.classes, positive, ledger.class_counts)
         measure = _measuring(ledger, holdout.table, by, about, capacity)
-        found = _log_posteriors(holdout, compare=compare)
-        hidden = hidden_in_folds(holdout, loss, found[_OURS])
+        if wanted:
+            log_posterior, chosen = InFolds(wanted, confidence, loss, holdout, one_table(rows)).answers()
+            record, found = Record(ledger, log_posterior, chosen=chosen), {_FREE: log_posterior}
+            record = _under(wanted, confidence, record, holdout.table)
+        else:
+            found = _log_posteriors(holdout, compare=compare)
+            record = Record(ledger, found.pop(_OURS))
+        hidden = hidden_in_folds(holdout, loss, record.log_posterior)
     used = None if holdout.fold is None else len(np.unique(holdout.fold[holdout.fold >= 0]))
-    result = measure(Record(ledger, found.pop(_OURS)), found, used, hidden)
+    result = measure(record, found, used, hidden)
     _check_promise(result, holdout.learner.calibrate or holdout.learner.calibrates, fitted=True)
     return result
 
@@ -198,7 +222,8 @@ def score(  # type: ignore[misc]
     record, table = record_on(rule, rows, target, weights, groups)
     about = positive_class(rule.model, positive, record.labelled.class_counts)
     hidden = hidden_from(rule, rows, target, weights, groups)
-    result = _measuring(record.labelled, table, by, about, capacity)(record, {}, None, hidden)
+    others = {_FREE: record.log_posterior} if rule.limits else {}
+    result = _measuring(record.labelled, table, by, about, capacity)(record, others, None, hidden)
     if rule.is_bayes:
         _check_promise(result, rule.model.calibration is not None, fitted=rule.model.is_generative)
     return result
@@ -216,9 +241,18 @@ def record_on(
     log_posterior = or_priors(model.log_posterior(read.take(labelled.kept)), model)
     if not rule.draws:
         return Record(labelled, log_posterior), table
-    chosen = rule.decide(read, seed=0).action_index[labelled.kept]
+    chosen = rule.decide(table if table.named else read, seed=0).action_index[labelled.kept]
     limits = None if rule.is_bayes else rule.class_limits()
-    return Record(labelled, log_posterior, chosen=chosen, limits=limits), table
+    record = Record(labelled, log_posterior, chosen=chosen, limits=limits)
+    return _under(rule.limits, rule.confidence, record, table if table.named else read), table
+
+
+def _under(limits: Sequence[Limit], confidence: float | None, record: Record, table: Rows) -> Record:
+    """The record, with where its actions stand against any limits."""
+    if not limits:
+        return record
+    found = standings(limits, record.labelled, table, record.decided().action_index, confidence)
+    return record._replace(standings=found, limits=np.full(len(record.labelled.loss.classes), np.inf))
 
 
 def _measuring(

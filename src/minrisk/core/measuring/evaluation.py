@@ -12,6 +12,7 @@ from minrisk.core.base.display import Displayed, Table, cell_text, frame_of, tab
 from minrisk.core.base.errors import InputError, RowError, warn
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.decisions import Decisions, bayes_decisions
+from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.posteriors import within_capacity
 from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.figures import Figure, figures
@@ -19,6 +20,7 @@ from minrisk.core.measuring.ledger import Comparison, Ledger
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Coded, order_of
+from minrisk.core.rules.tally import Standing, breaches, standing_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,9 +44,12 @@ class Record(NamedTuple):
     """The actions of a rule that does not go by least expected loss."""
     limits: Floats | None = None
     """The mean cost in each class that such a rule guarantees not to pass."""
+    standings: Mapping[Limit, Standing] = FrozenMap()
 
     def breach(self) -> str:
         """A sentence if a class costs more than its limit, by more than chance; and otherwise nothing."""
+        if broken := breaches(self.standings):
+            return " ".join([*broken, "Set the limits again, on rows like these and with a confidence."])
         for label, limit in enumerate(() if self.limits is None else self.limits):
             if not len(rows := np.flatnonzero(self.labelled.truth == label)):
                 continue
@@ -157,6 +162,9 @@ class Evaluation(Displayed):
         For each action, its share of the rows.
     by
         From each value of the `by` column to the `Evaluation` of its rows.
+    limits
+        From each of the rule's limits to its `value` on these rows, that value's 95% `interval`, and whether
+        it is `broken` by more than chance.
     hidden
         None, unless the rows with no outcome are unlike the rest, as declined loans are. It then has the
         bounds that hold for all the rows, and gives the `verdict`. The other figures leave those rows out.
@@ -201,6 +209,10 @@ class Evaluation(Displayed):
     def intervals(self) -> Mapping[str, tuple[float, float]]:
         found = {name: figure.interval(record_of(self).labelled) for name, figure in self.figures.items()}
         return FrozenMap({"cost": self.interval, **found})
+
+    @property
+    def limits(self) -> Mapping[Limit, Standing]:
+        return FrozenMap() if self.record is None else self.record.standings
 
     @property
     def action_shares(self) -> Mapping[Label, float]:
@@ -274,6 +286,8 @@ class Evaluation(Displayed):
             title, costs = f"On just the {rows:,} rows with an outcome, which are unlike the rest", costs[:2]
         honesty = [["log loss", self.log_loss], ["calibration error", self.calibration_error]]
         tables = [Table(title, (), costs), self._actions_by_class(), Table("Probabilities", (), honesty)]
+        if self.limits:
+            tables.append(standing_table("Limits", self.limits))
         if self.figures:
             tables.append(self._about_one_class())
         if self.by:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints, Seed
+from minrisk.core.base.arrays import Flags, Floats, Ints, Seed
 from minrisk.core.base.errors import InputError, warn, withheld
 from minrisk.core.base.labels import Label, Name
 from minrisk.core.base.probabilities import Priors, class_priors
@@ -43,6 +43,7 @@ class Holdout:
     labelled: Ledger
     table: Rows  # All the columns and rows of the table that is tried.
     fold: Ints | None  # Of each training row, where the same rows serve for both.
+    sources: Ints  # Where each training row stood in the table that was given.
     whole: Chunk  # The rows of `table`, those with no label too.
 
     @classmethod
@@ -70,6 +71,7 @@ class Holdout:
             )
         labelled = Ledger.of(tried, table if table.named else tried.rows, classes, loss, learner.priors)
         blanks = {name: np.full(len(tried.rows), np.nan) for name in training.layout.unread}
+        sources = np.flatnonzero(training.counted())
         training = training.take(training.counted())
         labels = coded(training.labels)
         training = replace(training, labels=Coded(classes, labels.recode(classes)[0], labels.kind))
@@ -83,12 +85,16 @@ class Holdout:
             fold = _folds(labelled.truth, keys, folds, learner.seed)
             labelled = replace(labelled.take(np.flatnonzero(fold >= 0)), priors=labelled.priors)
         tried = replace(tried, rows=tried.rows.with_columns(blanks))
-        return cls(learner, training, tried.rows.take(labelled.kept), labelled, table, fold, tried)
+        return cls(learner, training, tried.rows.take(labelled.kept), labelled, table, fold, sources, tried)
 
     def splits(self) -> Iterator[tuple[Chunk, Ints]]:
         """The rows of each fit, and the positions of those that it is tried on."""
+        return ((self.training.take(fitted), tried) for fitted, tried in self.split_positions())
+
+    def split_positions(self) -> Iterator[tuple[Flags, Ints]]:
+        """The same, with flags for the training rows."""
         if self.fold is None:
-            yield self.training, np.arange(len(self.rows))
+            yield np.ones(len(self.sources), dtype=bool), np.arange(len(self.rows))
             return
         for fitted, held in splits(self.fold, self.training.keys):
             left = np.unique(coded(self.training.labels).codes[fitted])
@@ -97,7 +103,7 @@ class Holdout:
                     f"Holding out a fold leaves only class {classes[left[0]]!r} to fit, as the others have "
                     "one row or group each. Add rows of those, or measure on a `test` table."
                 )
-            yield self.training.take(fitted), np.flatnonzero(held[self.fold >= 0])
+            yield fitted, np.flatnonzero(held[self.fold >= 0])
 
     def fitted(self, training: Chunk, learner: ChunkLearner | None = None) -> PosteriorModel:
         """A model of some training rows, which may lack a class that has a single row."""

@@ -131,7 +131,7 @@ class Adjusted(PosteriorModel):
         base.unaffected("Calibrating or moving to other priors")
         self.base, self.priors, self.calibration, self.floor = base, priors or base.priors, calibration, floor
         self.classes, self.features = tuple(base.classes), tuple(base.features)
-        self.summary, self.categories, self.limits = base.summary, base.categories, base.limits
+        self.summary, self.categories, self.value_range = base.summary, base.categories, base.value_range
         self.fitted_schema, self.sought = base.fitted_schema, base.sought
 
     def scaled_log_likelihood(self, rows: Any) -> Floats:

@@ -44,7 +44,7 @@ class ModelInternals(Displayed, Saveable):
 
     categories: Mapping[Name, tuple[Label, ...]] = FrozenMap()
     """The labels of each categorical feature."""
-    limits: tuple[float, float] | None = None
+    value_range: tuple[float, float] | None = None
     """The least and the greatest value of the only feature, where it has them."""
     reference: Rows | None = None
     """Typical rows, against which the reasons for a row are measured."""

@@ -72,7 +72,7 @@ class Scores(PosteriorModel):
             columns=FrozenMap(zip(owners, features, strict=True)),
             priors=None if priors is None else priors_by_class(priors, labels),
             sought=owners[0] if len(features) == 1 else None,
-            limits=(0.0, 1.0) if len(features) == 1 else None,
+            value_range=(0.0, 1.0) if len(features) == 1 else None,
         )
 
     def log_posterior(self, rows: Any) -> Floats:

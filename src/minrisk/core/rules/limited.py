@@ -106,7 +106,20 @@ class LimitedRule(Rule):
         return tuple(dict.fromkeys([*self.loss.columns, *columns_of(self.limits)]))
 
     def needs(self, present: Sequence[Name]) -> dict[str, tuple[str, ...] | None]:
-        return super().needs(present) | needs_of(self.limits, self.model)
+        found: dict[str, tuple[str, ...] | None] = {}
+        for each in self.surcharges:
+            compared = each.limit.formula.labels if each.limit.formula else []
+            for name in each.limit.columns:
+                labels = (
+                    each.groups or [name]
+                    if name == each.limit.by
+                    else [x for of, x in compared if of == name]
+                )
+                found[name] = tuple(map(str, labels)) or None
+        features = match_names(list(found), self.model.modelled)
+        return {name: labels for name, labels in found.items() if name not in features} | super().needs(
+            present
+        )
 
     def weighed(self, table: Rows) -> tuple[Decisions, Lottery]:
         found = self.model.decide(table, self.loss)
@@ -184,18 +197,6 @@ class LimitedRule(Rule):
     def _tables(self) -> list[Table]:
         own = [Table(self.title), self.limit_table(), *map(Table, self.remarks())]
         return [*own, *tables_of(self.model), *tables_of(self.loss), *self.notes]
-
-
-def needs_of(limits: Sequence[Limit], model: PosteriorModel) -> dict[str, tuple[str, ...] | None]:
-    """How a file's columns are read for some limits, as `Loss.needs` says it. Groups are text."""
-    found: dict[str, tuple[str, ...] | None] = {}
-    for limit in limits:
-        compared = limit.formula.labels if limit.formula else []
-        found |= {name: tuple(text for of, text in compared if of == name) or None for name in limit.columns}
-        if limit.by is not None:
-            found[limit.by] = ()
-    own = match_names(list(found), model.modelled)
-    return {name: labels for name, labels in found.items() if name not in own}
 
 
 def _reached(each: Surcharge) -> str:

@@ -184,7 +184,8 @@ class Rule(HasModel, Displayed, Saveable):
 
     def needs(self, present: Sequence[Name]) -> dict[str, tuple[str, ...] | None]:
         """As `Loss.needs`, for every column that it reads beside the features. An id is read as text."""
-        return dict.fromkeys(map(str, self._names_of_cases(present)), ()) | self.loss.needs(present)
+        names = [name for name in self._names_of_cases(present) if name not in self.model.modelled]
+        return {str(name): (ID,) for name in names} | self.loss.needs(present)
 
     def weighed(self, table: Rows) -> tuple[Decisions, Lottery]:
         """For rows that the model has read: their posteriors and risks, and the actions to draw among."""

@@ -90,12 +90,19 @@ function deciding(data, names, options) {
     const costs = filled(loss, stated.varying, ({ at, typical }) =>
       Number.isNaN(own[at]) ? typical : own[at],
     );
+    // Limits add their prices to the costs, in a few ways that settle ties differently.
+    const prices = data.prices ? run(data.prices, x) : [];
+    if (prices.some((cells) => cells.some(Number.isNaN)))
+      return { refusal: "Enter what the limits depend on to see the answer." };
+    const priced = prices.map((cells) => costs.map((row, a) => row.map((cost, c) => cost + cells[a * row.length + c])));
     const { posteriors, risks, choices } = tried
       ? byAction(logs, tried, costs)
       : {
           risks: costs.map((row) => expected(chances, row)),
           choices: data.mixture.map((acted) => least(acted ? posterior(logs, acted) : chances, costs)),
         };
+    const choose = (cells) => (tried ? byAction(logs, tried, cells).choices[0] : least(chances, cells));
+    if (priced.length) choices.splice(0, choices.length, ...priced.map(choose));
     const [action] = choices;
     if (tried) {
       chances = posteriors[action];
