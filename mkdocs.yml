@@ -69,7 +69,7 @@ nav:
       - rules.md
       - thresholds.md
       - priors.md
-      - capacity.md
+      - rules-under-limits.md
       - information.md
       - minimax.md
   - Get probabilities:

@@ -37,10 +37,12 @@ def test_the_risk_is_that_of_the_linear_programme_over_all_rows(values, runs):
 def test_a_price_is_what_loosening_the_limit_saves():
     for seed in range(12):
         case = problem(seed, 3000, actions=5, limits=2)
+        if len({limit.action for limit in case.limits}) < 2:  # One might stand in for the other.
+            continue
         rule = case.rule.within(case.limits, case.rows)
         for at, limit in enumerate(case.limits):
             ((name, bound),) = limit.bounds.items()
-            step = 1e-5 * bound * (-1 if name == "at_least" else 1)
+            step = 1e-6 * (-1 if name == "at_least" else 1)
             looser = [*case.limits[:at], mr.Limit(**{**limit.__getstate__(), name: bound + step})]
             saved = rule.cost - case.rule.within(looser + case.limits[at + 1 :], case.rows).cost
             assert saved / abs(step) == pytest.approx(
@@ -108,7 +110,7 @@ def test_equal_odds_are_met_exactly_by_drawing():
     rule = mr.Rule(SCORES).within(limits, rows, "outcome")
     known = rows | {"p": 1.0 * (rows["outcome"] == "bad")}
     assert [true_value(rule, limit, known) for limit in limits] == pytest.approx([0, 0], abs=1e-8)
-    assert rule.cost < 0.25 < known["p"].mean()
+    assert rule.cost < 0.8 * known["p"].mean()  # Never saying "bad" has equal odds too.
 
 
 def test_parity_is_as_cheap_as_the_best_equal_share_even_where_the_score_is_bent():
@@ -118,6 +120,15 @@ def test_parity_is_as_cheap_as_the_best_equal_share_even_where_the_score_is_bent
     errors = [np.where(ranks > cut, 1 - future["p"], future["p"]).mean() for cut in np.linspace(0, 1, 101)]
     ours = np.where(rule.decide(future).action == "bad", 1 - future["p"], future["p"]).mean()
     assert ours < min(errors) + 0.002
+
+
+def test_rows_with_no_outcome_still_count():
+    rows = scored(0, 4000)
+    seen = np.where(rows["score"] < 0.4, rows["outcome"], None)
+    rule = RULE.within([REVIEWS, ERRORS], rows, seen)
+    assert [true_value(rule, limit, rows) for limit in rule.limits] == pytest.approx([0.03, 0.05], abs=0.003)
+    with pytest.raises(mr.InputError, match=r"have none\. Leave those out if"):
+        RULE.within([ERRORS], rows, seen, confidence=0.9)
 
 
 def test_stated_priors_weigh_the_labelled_rows():

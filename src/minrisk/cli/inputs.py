@@ -93,7 +93,9 @@ class StatedRule:
 
     def own_target(self, present: Sequence[str]) -> str | None:
         """The column that a saved rule's model was fitted to, if it is among these."""
-        target = self.saved[0].model.target if isinstance(self.saved[0], Rule) else None
+        saved = self.saved[0]
+        is_asked = isinstance(saved, Rule) or (self.sets_limits and isinstance(saved, PosteriorModel))
+        target = as_model(saved).target if is_asked else None
         return target if target and match_names([target], present) else None
 
     def _model(self) -> PosteriorModel | Rule:

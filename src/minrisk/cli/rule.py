@@ -14,7 +14,7 @@ from minrisk.core.base.errors import InputError, warn
 from minrisk.core.base.option_text import numbers_by_name, typed_number
 from minrisk.core.decision.limit import columns_of
 from minrisk.core.rules.rule import Rule
-from minrisk.saving.files import limits_beside_loss, save
+from minrisk.saving.files import save
 
 
 def rule(
@@ -64,11 +64,12 @@ def rule(
     safest, protecting = options.priors == ("minimax",), protect is not None or alpha is not None
     own = replace(options, priors=()) if safest else options
     changes = any([options.loss, options.priors, options.parameters, limits, explore, confidence, data])
-    sets_limits = changes or bool(limits_beside_loss(model))
-    stated = StatedRule(model, own, target, max_memory, may_change_loss=True, sets_limits=sets_limits)
+    wanted = stated_limits(limits, options.loss or model)
+    stated = StatedRule(
+        model, own, target, max_memory, may_change_loss=True, sets_limits=changes or bool(wanted)
+    )
     renewed = isinstance(before := stated.saved[0], Rule)
     check_output(output, [None if renewed else model, options.loss, limits, *data])
-    wanted = stated_limits(limits, options.loss or model)
     if renewed and changes and before.limits and not (protecting or safest):
         wanted, confidence = wanted or before.limits, confidence or before.confidence
     refuse(

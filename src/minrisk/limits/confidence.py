@@ -64,7 +64,7 @@ def check_rows(tally: Tally, taken: Floats, doubt: float, confidence: float) -> 
 
 def _doubt_of_a_side(tally: Tally, doubt: float) -> float:
     """A precision need not rise with its price, so the search has more than one try at it."""
-    return doubt / max(len(tally.sides.bounds), 1) / (1 if tally.limit.finds is None else 2)
+    return doubt / max(len(tally.sides.bounds), 1) * (1 if tally.limit.finds is None else 0.8)
 
 
 def _most_seen(rows: int, bound: float, doubt: float) -> float:

@@ -1,6 +1,5 @@
 """`Rule.within`: from a rule, some limits and some rows to the cheapest rule that keeps them."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats
+from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, MinriskError, warn, withheld
 from minrisk.core.base.labels import Name
 from minrisk.core.decision.decisions import Decisions
@@ -33,6 +32,7 @@ from minrisk.limits.refusals import why_not
 from minrisk.limits.tickets import HAIR, Tickets
 
 MOST_LIMITS = 40
+_WORTH_CALIBRATING = 1  # Typical risks, saved over all the rows. The same cut-offs differ by less.
 _NEVER = 1e9  # A price, in typical risks.
 _HEAD = 5000  # Rows in which to look for what tells cases apart.
 _MISCALIBRATED = 8  # Gained in log-likelihood by calibrating, which chance gives about once in 3,000 times.
@@ -43,8 +43,9 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     if not wanted:
         return rule
     target = None if rule.model.action_column else target  # An outcome tells of just the action taken.
-    _check(wanted, rule, confidence, labelled=target is not None)
+    _check(wanted, rule, confidence)
     cases = Cases.of(rule.without_limits(), wanted, rows, target)
+    _check_classes(wanted, cases, confidence)
     summary = rule.model.summary
     if target is not None and summary is not None and summary.rows == len(cases.table):
         warn(f"The model was fitted to {summary.rows:,} rows too. If to these, the limits may not hold.")
@@ -59,7 +60,7 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     return found.with_exploration(rule.exploration and rule.exploration.placed(found, cases.rows))
 
 
-def _check(limits: Sequence[Limit], rule: Rule, confidence: Any, *, labelled: bool) -> None:
+def _check(limits: Sequence[Limit], rule: Rule, confidence: Any) -> None:
     if len(limits) > MOST_LIMITS:
         raise InputError(
             f"There are {len(limits)} limits, and {MOST_LIMITS} is the most. Use `by` for groups."
@@ -69,8 +70,21 @@ def _check(limits: Sequence[Limit], rule: Rule, confidence: Any, *, labelled: bo
     for limit in limits:
         if limit.label is not None:
             rule.model.unaffected("A limit with `among` or `finds`")
-        if places_of(limit, rule.loss)[1] is not None and confidence is not None and not labelled:
-            raise InputError(f"To be sure that {limit} takes the true classes. Give the `target` (--target).")
+        places_of(limit, rule.loss)
+
+
+def _check_classes(limits: Sequence[Limit], cases: "Cases", confidence: float | None) -> None:
+    """Rows with no class are not left out, since they may be just those that were declined."""
+    limit = next((limit for limit in limits if limit.label is not None), None)
+    if limit is None or not cases.unlabelled:
+        return
+    if confidence is not None:
+        remedy = "Give the `target` (--target)."
+        if cases.labelled is not None:
+            remedy = f"{cases.unlabelled:,} have none. Leave those out if they are like the rest."
+        raise InputError(f"To be sure that {limit} takes the true classes of all the rows. {remedy}")
+    if cases.labelled is not None:
+        warn(f"{cases.unlabelled:,} rows have no class, and count by the model's probabilities.")
 
 
 def _cheapest_of_both(
@@ -85,8 +99,15 @@ def _cheapest_of_both(
             refusals.append(error)
     if not found:
         raise refusals[0]
-    slack = 0.01 * cases.scale / math.sqrt(len(cases.rows))  # The same cut-offs differ by less.
-    best = found[-1] if found[-1][1].cost < found[0][1].cost - slack else found[0]
+    if len(found) == 1 and found[0][0] is cases:
+        return found[0]
+    best = better, _ = found[-1]
+    # Judged by the better probabilities, which have less luck in them than the classes.
+    chances = [rule.action_probabilities(better.table)[better.kept] for _, rule in (found[0], best)]
+    saving = better.weights @ ((chances[0] - chances[1]) * np.nan_to_num(better.regrets, posinf=0)).sum(
+        axis=1
+    )
+    best = best if saving > _WORTH_CALIBRATING * better.scale else found[0]
     if best[0] is not cases:
         warn("These rows show that the model's probabilities are off, so it was calibrated on them first.")
     return best
@@ -101,7 +122,7 @@ class Cases:
     kept: Flags
     rows: Rows
     decisions: Decisions  # Of the whole table, with no limits.
-    labelled: Ledger | None
+    labelled: Ledger | None  # Of those among `rows` that have a class.
 
     @classmethod
     def of(cls, rule: Rule, limits: Sequence[Limit], rows: Any, target: Any) -> "Cases":
@@ -109,21 +130,35 @@ class Cases:
         check_columns(limits, as_rows(rows) if named is None else named)
         read = model.read(rows if named is None else named, [*rule.loss.columns, *columns_of(limits)])
         table, decisions = read if named is None else named, rule.decide(read)
-        kept, labelled = ~decisions.impossible, None
-        if target is not None and kept.any():
+        if not (kept := ~decisions.impossible).any():
+            raise InputError("There are no rows to set the limits on that the model has an answer for.")
+        read, labelled = model.schema.respelled(read).take(kept), None
+        if target is not None:
             chunk = with_groups(Chunk.read(model.schema.respelled(table), target, None), table, None)
             priors = model.priors if rule.priors_are_stated else None
-            labelled = Ledger.of(
-                replace(chunk, weights=kept.astype(np.float64)), read, model.classes, rule.loss, priors
-            )
-            kept = labelled.kept
-        if not kept.any():
-            raise InputError("There are no rows to set the limits on that the model has an answer for.")
-        return cls(rule, table, kept, model.schema.respelled(read).take(kept), decisions, labelled)
+            with withheld():  # It would say that rows with no class are left out.
+                labelled = Ledger.of(chunk.take(kept), read, model.classes, rule.loss.take(kept), priors)
+        return cls(rule, table, kept, read, decisions, labelled)
+
+    @property
+    def unlabelled(self) -> int:
+        return len(self.rows) - (0 if self.labelled is None else len(self.labelled))
 
     @cached_property
     def weights(self) -> Floats:
-        return np.ones(len(self.rows)) if self.labelled is None else self.labelled.weights * len(self.rows)
+        weights = np.ones(len(self.rows))
+        if self.labelled is not None:
+            weights[self.labelled.kept] = self.labelled.weights * len(self.labelled)
+        return weights
+
+    @cached_property
+    def people(self) -> Ints | None:
+        """Where some have several rows."""
+        if self.labelled is None or self.labelled.groups is None:
+            return None
+        people = len(self.labelled) + np.arange(len(self.rows))
+        people[self.labelled.kept] = self.labelled.groups
+        return people
 
     @cached_property
     def regrets(self) -> Floats:
@@ -139,13 +174,16 @@ class Cases:
         return float(np.median(gaps[:: len(gaps) // 5000 + 1])) if len(gaps) else 1.0
 
     def recalibrated(self) -> "Cases | None":
-        model = self.rule.model
-        if self.labelled is None or len(np.unique(truth := self.labelled.truth)) < len(model.classes):
+        """With the model calibrated on these rows, if they show beyond chance that it is off."""
+        model, known = self.rule.model, self.labelled
+        if known is None or len(np.unique(known.truth)) < len(model.classes) or self.unlabelled:
             return None
         with withheld():
-            rule = calibrate(self.rule, self.rows, Coded(model.classes, truth))
+            rule = calibrate(self.rule, self.rows, Coded(model.classes, known.truth))
             decisions = rule.decide(self.table)
-        then, now = (each.posterior[self.kept, truth].clip(1e-6) for each in (self.decisions, decisions))
+        then, now = (
+            each.posterior[self.kept, known.truth].clip(1e-6) for each in (self.decisions, decisions)
+        )
         is_off = self.weights @ np.log(now / then) > _MISCALIBRATED + len(model.classes) / 2
         return replace(self, rule=rule, decisions=decisions) if is_off else None
 
@@ -180,14 +218,14 @@ class Cases:
 
     def search(self, limits: Sequence[Limit]) -> Search:
         posterior = self.decisions.posterior[self.kept]
-        people = None if self.labelled is None else self.labelled.groups
         expected = [
-            Tally.of(each, self.rule.loss, self.rows, posterior, self.weights, people) for each in limits
+            Tally.of(each, self.rule.loss, self.rows, posterior, self.weights, self.people) for each in limits
         ]
         counted = list(expected)
         for at, tally in enumerate(expected):
             if tally.label is not None and self.labelled is not None:
-                counted[at] = replace(tally, members=(self.labelled.truth == tally.label) * 1.0)
+                counted[at] = replace(tally, members=tally.members.copy())
+                counted[at].members[self.labelled.kept] = self.labelled.truth == tally.label
                 # Both then have the same sides.
                 expected[at] = replace(tally, members=np.maximum(tally.members, 1e-12))
                 vars(expected[at])["sides"] = counted[at].sides
@@ -242,7 +280,7 @@ class Cases:
     def _cost(self, chances: Floats) -> float:
         costs = self.decisions.risks[self.kept]
         if (known := self.labelled) is not None:
-            costs = risks_and_gains(known.certain(known.truth), known.loss, known.columns)[0]
+            costs[known.kept] = risks_and_gains(known.certain(known.truth), known.loss, known.columns)[0]
         return float(self.weights @ (chances * np.where(chances > 0, costs, 0)).sum(axis=1) / len(chances))
 
     def keys(self) -> tuple[Name, ...]:

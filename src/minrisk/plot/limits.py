@@ -10,7 +10,7 @@ from minrisk.core.decision.limit import Limit
 from minrisk.core.rules.rule import Rule
 from minrisk.plot import canvas
 from minrisk.plot.canvas import Entry
-from minrisk.plot.lettering import SMALL, number, wrapped
+from minrisk.plot.lettering import number
 from minrisk.plot.palette import INK, MUTED, NEUTRAL
 from minrisk.plot.spread import check_drawable
 
@@ -38,6 +38,6 @@ def limit(rule: Rule, rows: Any, vary: Limit | None = None, *, ax: Axes | None =
     entries.append((free, f"with no limits: {number(curve.free_cost)}"))
     what = {"at_most": "most allowed", "at_least": "least allowed", "within": f"widest gap across {vary.by}"}
     across = f"{what[curve.bound]}: {vary.subject}{' (%)' * vary.is_share}"
-    canvas.name_axes(ax, wrapped(across, 300, SMALL), "expected cost a row")
+    canvas.name_axes(ax, across, "expected cost a row")
     canvas.legend(ax, entries)
     return ax

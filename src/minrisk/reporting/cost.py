@@ -77,6 +77,8 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
         return Lead("Do not use this rule: some cases get an action that is forbidden.", text, good=False)
     if not subject.rule.is_bayes and subject.evaluation is not None and subject.evaluation.verdict:
         return Lead("Do not rely on this rule's guarantee.", subject.evaluation.verdict, good=False)
+    if subject.rule.limits:  # One action for every case may well break them.
+        return Lead(f"This rule has limits. {subject.rule.title}.", f"{text.rpartition(', against')[0]}.")
     if not subject.rule.is_bayes:
         return Lead(f"This rule keeps a guarantee. {subject.rule.title}.", text)
     if math.isclose(costs.value, baseline, rel_tol=1e-9):

@@ -64,7 +64,8 @@ def _steps(subject: Subject, when: dict[Label, str]) -> Steps:
 
 def _unused(subject: Subject, used: dict[Label, str]) -> Iterator[Block]:
     if idle := [quoted(action) for action in subject.loss.actions if action not in used]:
-        yield f"At these costs, no case calls for {series(idle, 'or')}."
+        case = "typical case" if subject.rule.columns else "case"
+        yield f"At these costs, no {case} calls for {series(idle, 'or')}."
 
 
 def _by_feature(subject: Subject, grid: Grid) -> Iterator[Block]:

@@ -211,6 +211,7 @@ def breaches(standings: Mapping[Limit, Standing]) -> list[str]:
 def standing_table(title: str, standings: Mapping[Limit, Standing]) -> Table:
     rows = []
     for limit, (value, ends, broken, bound) in standings.items():
-        seen = [limit.text(value, bound), " to ".join(limit.text(end, bound) for end in ends)]
+        low, high = (limit.text(end, bound) for end in ends)
+        seen = [limit.text(value, bound), f"{low.removesuffix(' points')} to {high}"]
         rows.append([str(limit), *(["no rows", ""] if np.isnan(value) else seen), "broken" * broken])
     return Table(title, ["limit", "seen", "95% interval", ""], rows)
