@@ -271,6 +271,9 @@ class Cases:
         if tally.limit.finds is not None:
             uses -= (aims @ tally.sides.matrix)[:, None]
             worth *= np.abs(constraint.matrix) @ tally.summed(taken) / len(taken)
+        # A price between two groups may pass through a third, and must count once.
+        is_gap = tally.sides.names == "within"
+        worth = np.r_[worth[~is_gap], np.maximum(worth[is_gap] @ tally.sides.matrix[is_gap], 0)]
         prices = self.scale * (duals[1:] @ constraint.matrix)[:, :, None] * uses
         if tally.limit.at_most == 0 and tally.limit.is_share and tally.label is None:
             prices[:] = _NEVER * self.scale  # However much a row to come would gain.
