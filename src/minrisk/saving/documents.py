@@ -9,7 +9,7 @@ import msgspec
 from minrisk.core.base.documents import at, check_version, converted, restored, versioned
 from minrisk.core.base.errors import InputError
 from minrisk.core.decision.loss import Loss
-from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss
+from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss, stated_parameters
 from minrisk.core.documents.model import ModelDocument
 
 
@@ -50,7 +50,8 @@ def from_toml(text: str) -> tuple[Any, Loss | None]:
         with at("[loss]"):
             loss = hand_written_loss(msgspec.convert(fields.pop("loss"), HandWrittenLoss))
         with at("[parameters]"):
-            loss = loss.with_parameters(**msgspec.convert(fields.pop("parameters", {}), dict[str, float]))
+            stated = msgspec.convert(fields.pop("parameters", {}), dict[str, float | dict[str, Any]])
+            loss = loss.with_parameters(**stated_parameters(stated))
     if "classes" in fields:
         return converted(fields, ModelDocument).build(), loss
     if loss is not None and fields.keys() <= {"priors"}:  # Those are for `priors_beside_loss`.

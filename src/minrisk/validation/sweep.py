@@ -163,6 +163,7 @@ def sweep(
     else:
         raise InputError("A sweep needs a Loss whose formulas name the parameter, such as 'lgd * amount'.")
     current = stated.parameters.get(match_names([name], stated.parameters).get(name, name))
+    current = None if current is None else float(current)  # The mean of one that is uncertain.
     today = None if current is None else record.decided().action_index
 
     @cache

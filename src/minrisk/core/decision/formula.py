@@ -67,7 +67,8 @@ class _Is:
     label: str
 
 
-_CONDITIONS = {"if": _Logic(np.where, 3), "not": _Logic(np.logical_not, 1)}
+IF = _Logic(np.where, 3)
+_CONDITIONS = {"if": IF, "not": _Logic(np.logical_not, 1)}
 _Step: TypeAlias = float | str | _Is | np.ufunc | _Logic
 """Push a number, a column or a test; or apply a function."""
 _PLANNED: dict[str, Callable[..., Value]] = {
@@ -113,8 +114,8 @@ class Formula:
         """Each column that is compared with text, and that text."""
         return [(step.column, step.label) for step in self.steps if isinstance(step, _Is)]
 
-    def bound(self, parameters: Mapping[str, float]) -> "Formula":
-        """The formula with these numbers in place of their names."""
+    def bound(self, parameters: Mapping[str, float | str]) -> "Formula":
+        """The formula with these numbers, or other names, in place of their names."""
         found = match_names(self.columns, parameters)
         steps = (
             parameters[found[step]] if isinstance(step, str) and step in found else step

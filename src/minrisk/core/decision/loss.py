@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +13,8 @@ from minrisk.core.base.errors import InputError, MinriskError, RowError, hint, l
 from minrisk.core.base.labels import FrozenMap, Label, Matcher, Name, distinct_labels, match_names
 from minrisk.core.base.saveable import Saveable
 from minrisk.core.decision.formula import Formula
+from minrisk.core.decision.means import mean_formula
+from minrisk.core.decision.parameters import Uncertain, parameter_value
 from minrisk.core.rows.columns import check_index, is_instance, own_labels, shared_index
 from minrisk.core.rows.table import Rows, check_formula_names
 
@@ -32,6 +33,8 @@ class Loss(Displayed, Saveable):
         action wherever that class is possible. A tie goes to the action listed first.
     parameters
         Numbers that the formulas use by name, such as ``{"lgd": 0.6}``. Any other name is a column.
+        One that is uncertain is a SciPy distribution, or ``{"low": 0.3, "likely": 0.6, "high": 0.8}``.
+        They are independent, and each cell stands for its mean over them.
 
     Attributes
     ----------
@@ -40,7 +43,7 @@ class Loss(Displayed, Saveable):
     columns
         The columns that the formulas use.
     parameters
-        By name.
+        By name. One that is uncertain is its mean, which has the attribute `distribution`.
 
     Examples
     --------
@@ -62,7 +65,7 @@ class Loss(Displayed, Saveable):
     index: Any = None  # Of the cells that came as pandas Series.
 
     def __init__(
-        self, table: Mapping[Any, Mapping[Any, Any]], *, parameters: Mapping[str, float] | None = None
+        self, table: Mapping[Any, Mapping[Any, Any]], *, parameters: Mapping[str, Any] | None = None
     ) -> None:
         if not (
             isinstance(table, Mapping) and table and all(isinstance(r, Mapping) and r for r in table.values())
@@ -82,7 +85,7 @@ class Loss(Displayed, Saveable):
             values = _checked_parameters(parameters, [cell for row in stated for cell in row])
             cells = [
                 tuple(
-                    _cell(c.bound(values), action, label) if isinstance(c, Formula) else c
+                    _cell(c, action, label, values) if isinstance(c, Formula) else c
                     for label, c in zip(classes, row, strict=True)
                 )
                 for action, row in zip(actions, stated, strict=True)
@@ -137,7 +140,7 @@ class Loss(Displayed, Saveable):
             {**self.with_series(), name: dict.fromkeys(self.classes, cost)}, parameters=self.parameters
         )
 
-    def with_parameters(self, /, **values: float) -> "Loss":
+    def with_parameters(self, /, **values: Any) -> "Loss":
         """This loss with other values for some parameters. A name that stood for a column becomes one.
 
         Examples
@@ -150,6 +153,11 @@ class Loss(Displayed, Saveable):
         return Loss(
             self.with_series(), parameters={k: v for k, v in self.parameters.items() if k in kept} | values
         )
+
+    @property
+    def uncertain(self) -> dict[str, Uncertain]:
+        """The parameters that have distributions."""
+        return {name: value for name, value in self.parameters.items() if isinstance(value, Uncertain)}
 
     def needs(self, present: Sequence[Name]) -> dict[str, tuple[str, ...] | None]:
         """For each column of the formulas, the text that it is compared with, or None for numbers."""
@@ -259,7 +267,10 @@ class Loss(Displayed, Saveable):
             return cell.text if isinstance(cell, Formula) else cell if isinstance(cell, float) else "by row"
 
         rows = [[action, *map(shown, row.values())] for action, row in self.as_mapping().items()]
-        where = ", ".join(f"{name} = {value:g}" for name, value in self.parameters.items())
+        where = ", ".join(
+            f"{name} = {value:g}{' on average' * isinstance(value, Uncertain)}"
+            for name, value in self.parameters.items()
+        )
         return [Table(f"Loss, with {where}" if where else "Loss", ["action", *self.classes], rows)]
 
 
@@ -295,7 +306,7 @@ def _zero_one(*classes: Label) -> Loss:
     return Loss.zero_one(classes)
 
 
-def _checked_parameters(stated: Mapping[str, float], cells: Sequence[Cell]) -> FrozenMap[str, float]:
+def _checked_parameters(stated: Mapping[str, Any], cells: Sequence[Cell]) -> FrozenMap[str, float]:
     """The values under the formulas' spellings of their names."""
     if not hasattr(stated, "items"):
         raise InputError("`parameters` takes a mapping from names to numbers, such as {'lgd': 0.6}.")
@@ -303,9 +314,7 @@ def _checked_parameters(stated: Mapping[str, float], cells: Sequence[Cell]) -> F
     matcher, values = Matcher(names), dict[str, float]()
     for name, value in stated.items():
         own = names[matcher.index(name, "names in the loss's formulas")]
-        if not isinstance(value, Real) or np.isnan(float(value)):
-            raise InputError(f"The parameter {name!r} is {value!r}. Give a number.")
-        values[own] = float(value)
+        values[own] = parameter_value(name, value)
     return FrozenMap(values)
 
 
@@ -349,10 +358,10 @@ def _place(action: object, label: object) -> str:
     return f"The loss of {action!r} in class {label!r}"
 
 
-def _cell(value: Any, action: object, label: object) -> Cell:
-    if isinstance(value, str):
+def _cell(value: Any, action: object, label: object, parameters: Mapping[str, float] | None = None) -> Cell:
+    if isinstance(value, str) or parameters:
         try:
-            value = Formula.parse(value)
+            value = mean_formula(value, parameters) if parameters else Formula.parse(value)
         except MinriskError as error:
             raise type(error)(f"{_place(action, label)}: {error}") from None
     if isinstance(value, Formula):

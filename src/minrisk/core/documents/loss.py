@@ -1,13 +1,18 @@
 """Losses in files."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
 
-from minrisk.core.base.documents import Document
+import msgspec
+
+from minrisk.core.base.documents import Document, at
 from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import Label
 from minrisk.core.decision.formula import Formula
 from minrisk.core.decision.loss import Cell, Loss
+from minrisk.core.decision.parameters import ThreePoint, Uncertain
+from minrisk.core.documents.density import GaussianDocument, SciPyDocument, describe
 
 HandWrittenLoss: TypeAlias = dict[str, dict[str, float | str] | float | str]
 """From action to class to cell; or from action to one cell for all classes, as for a reject."""
@@ -17,19 +22,42 @@ class LossDocument(Document):
     actions: list[Label]
     classes: list[Label]
     cells: list[list[float | str]]  # By action, then class. Text is a formula.
-    parameters: dict[str, float | str] | None = None
+    parameters: dict[str, float | str | dict[str, Any]] | None = None
 
     @classmethod
     def of(cls, thing: Loss) -> Self:
         cells = [list(map(_saved, row.values())) for row in thing.as_mapping().values()]
-        parameters = {
-            name: value if math.isfinite(value) else str(value) for name, value in thing.parameters.items()
-        }
+        parameters = {name: saved_parameter(name, value) for name, value in thing.parameters.items()}
         return cls(list(thing.actions), list(thing.classes), cells, parameters or None)
 
     def build(self) -> Loss:
         loss = Loss.from_matrix(self.cells, actions=self.actions, classes=self.classes, rows_are="actions")
-        return loss.with_parameters(**{name: float(value) for name, value in (self.parameters or {}).items()})
+        return loss.with_parameters(**stated_parameters(self.parameters or {}))
+
+
+def saved_parameter(name: str, value: float) -> float | str | dict[str, Any]:
+    if not isinstance(value, Uncertain):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value.distribution, ThreePoint):
+        return value.distribution._asdict()
+    with at(f"The parameter {name!r}"):
+        document = describe(value.distribution)
+    if isinstance(document, GaussianDocument):
+        normal = {"loc": float(value), "scale": math.sqrt(value.distribution.variance())}
+        document = SciPyDocument("norm", normal)
+    return dict(msgspec.to_builtins(document))
+
+
+def stated_parameters(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Those in a file, as a `Loss` takes them."""
+    stated = dict(fields)
+    for name, value in fields.items():
+        if value in ("inf", "-inf"):
+            stated[name] = float(value)
+        elif isinstance(value, dict) and "name" in value:
+            with at(f"The parameter {name!r}"):
+                stated[name] = msgspec.convert(value, SciPyDocument).build()
+    return stated
 
 
 def hand_written_loss(table: HandWrittenLoss) -> Loss:
