@@ -99,6 +99,8 @@ from .validation.backtest import Backtest as Backtest
 from .validation.backtest import backtest as backtest
 from .validation.decision_curve import DecisionCurve as DecisionCurve
 from .validation.decision_curve import decision_curve as decision_curve
+from .validation.doubt.uncertainty import Uncertainty as Uncertainty
+from .validation.doubt.uncertainty import uncertainty as uncertainty
 from .validation.sweep import Sweep as Sweep
 from .validation.sweep import sweep as sweep
 

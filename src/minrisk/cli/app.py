@@ -23,6 +23,7 @@ COMMANDS = {
     "rule": "Join a model, a loss and priors in one file, which the other commands take.",
     "decide": "Give every row the action of least expected loss.",
     "evaluate": "Measure what a model's decisions really cost.",
+    "uncertainty": "Find what uncertain costs do to the saving, and size a pilot.",
     "monitor": "Watch a rule in use, and raise alerts when it goes stale.",
     "analyze": "Work out a model's risk, error bounds, thresholds and boundaries.",
     "export": "Write a rule as SQL, ONNX or a scorecard.",
@@ -35,6 +36,7 @@ _USAGES = {
     "fit": "Usage: minrisk fit DATA... --target COLUMN -o MODEL [OPTIONS]",
     "rule": "Usage: minrisk rule MODEL --loss FILE -o RULE [OPTIONS]",
     "decide": "Usage: minrisk decide MODEL DATA... [--loss FILE] [-o OUT] [OPTIONS]",
+    "uncertainty": "Usage: minrisk uncertainty MODEL DATA... [--study NAME=N,N] [OPTIONS]",
     "monitor": "Usage: minrisk monitor MODEL DATA... --reference FILE [--by COLUMN] [OPTIONS]",
 }
 _PLAIN_SIGNS = str.maketrans(

@@ -18,6 +18,12 @@ _DERIVED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "Explanation": lambda explanation: {"probability": explanation.probability},
     "Estimate": lambda estimate: {"method": estimate.method},
     "Period": lambda period: {"prior_intervals": period.priors.intervals, "moved": period.priors.moved},
+    "Uncertainty": lambda result: {
+        "uncertainties": {
+            "perfect_information": result.perfect_information.uncertainty,
+            "by_parameter": {name: worth.uncertainty for name, worth in result.by_parameter.items()},
+        }
+    },
     "Evaluation": lambda result: {
         **{name: figure.value for name, figure in result.figures.items()},
         "intervals": result.intervals,

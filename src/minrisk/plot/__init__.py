@@ -15,6 +15,7 @@ from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
 from minrisk.plot.rejection import error_reject
 from minrisk.plot.results import calibration, outcomes
 from minrisk.plot.shapes import surfaces, transform
+from minrisk.plot.tornado_chart import tornado
 
 __all__ = [
     "calibration",
@@ -40,5 +41,6 @@ __all__ = [
     "surfaces",
     "sweep",
     "thresholds",
+    "tornado",
     "transform",
 ]

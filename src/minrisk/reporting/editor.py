@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import match_names
 from minrisk.core.decision.formula import Formula
 from minrisk.core.decision.loss import Cell
+from minrisk.core.documents.loss import saved_parameter
 from minrisk.plot.lettering import feature_text
 from minrisk.reporting.blocks import Block, Editor, Field, Note
 from minrisk.reporting.cost import Costs
@@ -79,6 +81,10 @@ def _file(subject: Subject) -> dict[str, Any] | None:
     """What a saved loss file needs beyond the fields: each formula as stated, and the parameters in it."""
     if (loss := subject.loss).has_arrays:
         return None
+    try:
+        parameters = {**loss.parameters, **{k: saved_parameter(k, x) for k, x in loss.uncertain.items()}}
+    except InputError:  # A distribution that no file can hold.
+        return None
     stated = [cell for row in loss.as_mapping().values() for cell in row.values()]
     return {
         "formulas": [
@@ -87,7 +93,13 @@ def _file(subject: Subject) -> dict[str, Any] | None:
             else None
             for cell in stated
         ],
-        "parameters": [[name, repr(value)] for name, value in loss.parameters.items()],
+        "parameters": [[name, _toml(value)] for name, value in parameters.items()],
         "withPriors": subject.origin == "stated",
         "assumed": subject.origin == "rows",
     }
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(each)}' for key, each in value.items())} }}"
+    return repr(value)

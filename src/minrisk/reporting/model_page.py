@@ -27,6 +27,7 @@ from minrisk.reporting.pictures import beside_form
 from minrisk.reporting.population import Population
 from minrisk.reporting.rule import rule_in_words
 from minrisk.reporting.subject import Subject
+from minrisk.reporting.uncertain_costs import uncertainty_in
 from minrisk.reporting.wording import amount, chance, counted, digits_for, quoted, series
 from minrisk.theory.prices import Prices
 from minrisk.theory.rates.structure import normals
@@ -60,6 +61,7 @@ def model_page(
         result = modelled_risk(subject)
     case, stated = case_section(subject, evidence, prices), bool(evidence) or prices is not None
     costs = Costs.of(subject, result) if measurable else None
+    costs = costs and costs._replace(uncertain=uncertainty_in(subject, costs.table))
     # A rule on one number is short already.
     plain = (subject.line is not None or model.limits is not None) and not subject.varying
     allowed = costs is not None and costs.value < np.inf
@@ -142,7 +144,9 @@ def _basis(subject: Subject) -> Iterator[Block]:
     else:
         yield "The costs are too many to list here."
     if loss.parameters:
-        yield f"In the costs, {series(f'{name} is {amount(x, 10)}' for name, x in loss.parameters.items())}."
+        values = {name: amount(x, 10) for name, x in loss.parameters.items()}
+        values |= {name: f"{amount(x)} on average" for name, x in loss.uncertain.items()}
+        yield f"In the costs, {series(f'{name} is {value}' for name, value in values.items())}."
     if model.priors is not None and len(model.classes) <= _MOST_ACTIONS:
         shares = [[str(label), chance(p)] for label, p in model.priors.items()]
         yield Table("How common each class is", (), shares)

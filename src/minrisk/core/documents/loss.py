@@ -40,8 +40,13 @@ def saved_parameter(name: str, value: float) -> float | str | dict[str, Any]:
         return value if math.isfinite(value) else str(value)
     if isinstance(value.distribution, ThreePoint):
         return value.distribution._asdict()
-    with at(f"The parameter {name!r}"):
+    try:
         document = describe(value.distribution)
+    except InputError:
+        raise InputError(
+            f"The distribution of {name!r} cannot be saved. Use one that SciPy names, as in "
+            "scipy.stats.gamma(2), or a low, likely and high value."
+        ) from None
     if isinstance(document, GaussianDocument):
         normal = {"loc": float(value), "scale": math.sqrt(value.distribution.variance())}
         document = SciPyDocument("norm", normal)

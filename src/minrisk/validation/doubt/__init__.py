@@ -1,0 +1,1 @@
+"""What follows when the parameters of a loss are uncertain."""
