@@ -37,7 +37,7 @@ def normal_worth(mean, sd):
 
 def matches(found, exact):
     assert found == approx(exact, rel=0.02)
-    assert abs(found - exact) <= 1.5 * found.uncertainty + 2e-3 * exact
+    assert abs(found - exact) <= found.uncertainty
     assert found.uncertainty < 0.05 * exact
 
 
@@ -210,12 +210,12 @@ def test_a_pickled_result_keeps_its_errors_and_its_studies(result):
 
 def test_the_tornado_has_the_widest_on_top_under_its_own_name_and_reaches_a_peak_in_the_middle(result):
     ax = plot.tornado(result)
-    assert [label.get_text().split()[0] for label in ax.get_yticklabels()] == ["rate", "odd", "cost"]
-    assert "8.04 to 12" in ax.get_yticklabels()[2].get_text()
+    assert [label.get_text().split()[0] for label in ax.get_yticklabels()] == ["rate", "cost", "odd"]
+    assert "8.04 to 12" in ax.get_yticklabels()[1].get_text()
     assert ax.yaxis_inverted()
     rows = customers(500)
     hits = ((rows["p"] * 56 > 10) == (result.baseline_action == "wait")) & (rows["left"] == "leaves")
-    low = [bar for bar in ax.patches if bar.get_gid() == "low"][1]
+    low = [bar for bar in ax.patches if bar.get_gid() == "low"][2]
     assert low.get_width() == approx(hits.mean() * (2 * 1.959964) ** 2)
     plt.close("all")
 

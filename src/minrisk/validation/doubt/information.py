@@ -21,7 +21,8 @@ _T_99 = 2.947  # Student's t for so many.
 _ROWS = 512
 _DRAWS = 2048
 _NODES = 128
-_OUTCOMES = 256  # Of a study, that are told apart.
+_OUTCOMES = 512  # Of a study, that are told apart.
+_COARSENESS = 0.002  # The share that may be lost by joining outcomes or values, alike in every trial.
 
 
 class Simulated(float):
@@ -124,4 +125,5 @@ def _regrets(today: Floats, informed: Floats) -> Floats:
 
 
 def _mean_of(trials: list[float]) -> Simulated:
-    return Simulated(float(np.mean(trials)), _T_99 * float(np.std(trials, ddof=1)) / _TRIALS**0.5)
+    mean, error = float(np.mean(trials)), float(np.std(trials, ddof=1)) / _TRIALS**0.5
+    return Simulated(mean, _T_99 * error + _COARSENESS * mean)
