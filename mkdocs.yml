@@ -64,6 +64,7 @@ nav:
       - guide-biopsy.md
       - guide-diagnosis.md
       - guide-sorter.md
+      - uncertain-costs.md
   - Turn costs into actions:
       - deciding.md
       - rules.md

@@ -16,6 +16,7 @@ NAMES = [
     "networks",
     "graphs",
     "analysis",
+    "uncertain_costs",
     "streaming",
     "sql",
     "costs",

@@ -82,7 +82,7 @@ def read(browser, tmp_path):
 def no_pictures(monkeypatch):
     """Drawing takes most of a report's time, and most tests look at none of it."""
     monkeypatch.setattr("minrisk.reporting.model_page.gallery", lambda *_: ())
-    for module in ("evidence", "case", "pictures"):
+    for module in ("evidence", "case", "pictures", "uncertain_costs"):
         monkeypatch.setattr(
             f"minrisk.reporting.{module}.picture",
             lambda title, caption, _: Picture(title, caption, "", 0, False),

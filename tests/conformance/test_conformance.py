@@ -253,6 +253,7 @@ ANALYSES = {
     "score": lambda m, loss, rows: [(r := mr.score(m, rows, "outcome", loss)).cost, r.auc, r.sensitivity],
     "explain": lambda m, loss, rows: mr.explain(m, rows[:4], loss).contributions,
     "sweep": lambda m, loss, rows: mr.sweep(m, rows, "outcome", loss, over={"lgd": [0.2, 0.8]}).costs,
+    "uncertainty": lambda m, loss, rows: mr.uncertainty(m, rows, "outcome", loss).interval,
     "monitor": lambda m, loss, rows: (
         mr.monitor(m, rows, loss, reference=rows, target="outcome").reference.cost
     ),
@@ -281,7 +282,7 @@ FOR_BAYES_RULES = {
     "scorecard",
     "plot.error_reject",
 }
-FOLLOW_A_GUARANTEE = {"score", "explain", "monitor", "thresholds", "roc", "plot.roc"}
+FOLLOW_A_GUARANTEE = {"score", "uncertainty", "explain", "monitor", "thresholds", "roc", "plot.roc"}
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -295,7 +296,8 @@ def test_analyses(case, name):
         assert mr.thresholds(rule)[10.0].posteriors == pytest.approx([1 / 6])
         return
     whole = (case.keeps_guarantee and name in FOLLOW_A_GUARANTEE) or (
-        case.name.startswith("priors") and name in ("score", "decision_curve")  # They weight the rows.
+        case.name.startswith("priors")
+        and name in ("score", "uncertainty", "decision_curve")  # They weight rows.
     )
     try:
         expected = analysis(rule, None, CLEAN) if whole else analysis(rule.model, rule.loss, CLEAN)

@@ -33,12 +33,14 @@ MODEL = mr.Model(
 def arguments(name):
     rows = MODEL.sample(40, seed=0)
     by_name = mr.Loss({ODD: {ODD: 0, LONG: f"`{FEATURE}`"}, LONG: {ODD: 1, LONG: 0}})
+    guess = {"low": 0, "likely": 1, "high": 5}
     special = {
         "calibration": lambda: mr.score(MODEL, rows, "class"),
         "costs": lambda: mr.score(MODEL, rows, "class", by=rows["class"]),
         "decision_curve": lambda: mr.decision_curve(MODEL, rows, "class", positive=ODD),
         "monitor": lambda: mr.monitor(MODEL, rows, reference=rows, by=rows["class"], target="class"),
         "sweep": lambda: mr.sweep(MODEL, rows, "class", by_name, over={FEATURE: [1, 2, 4]}),
+        "tornado": lambda: mr.uncertainty(MODEL, rows, "class", by_name.with_parameters(**{FEATURE: guess})),
         "thresholds": lambda: mr.thresholds(MODEL, by_name),
         "effect": lambda: mr.fit(rows, "class", method="additive"),
         "reasons": lambda: mr.explain(MODEL, rows),

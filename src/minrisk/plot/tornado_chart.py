@@ -19,6 +19,7 @@ def tornado(result: Uncertainty, *, ax: Axes | None = None) -> Axes:
     if not result.swings or not np.isfinite(result.saving):
         raise InputError("A tornado chart needs a finite saving, and parameters that have distributions.")
     ax, entries = canvas.styled_axes(ax), list[Entry]()
+    ax.use_sticky_edges = False
     labels = [
         f"{wrapped(name, canvas.panel(ax)[0] / 3, SMALL)}\n{number(values[0])} to {number(values[-1])}"
         for name, (values, _) in result.swings.items()
@@ -35,7 +36,6 @@ def tornado(result: Uncertainty, *, ax: Axes | None = None) -> Axes:
     entries.append((ax.axvline(result.saving, color=INK, lw=1.2), f"mean saving: {number(result.saving)}"))
     if savings.min() < 0:
         entries.append((ax.axvline(0, color=MUTED, lw=1.2, ls="--"), "break-even"))
-    ax.use_sticky_edges = False
     ax.set_ylim(len(labels) - 0.4, -0.6)
     canvas.name_ticks(ax.yaxis, labels)
     ax.spines["left"].set_visible(False)

@@ -230,11 +230,11 @@ def _headlines(subject: Subject, costs: Costs) -> Iterator[Headline]:
 def _record_in_words(subject: Subject, result: Evaluation, costs: Costs) -> Iterator[Block]:
     count, (low, high) = len(result.decisions), result.interval
     text = f"This is the rule's record on {counted(count, 'case')}. Other cases would give other figures"
-    if subject.rule.is_bayes and costs.saving is not None and np.isfinite(costs.saving).all():
+    exact = costs.uncertain is None
+    if subject.rule.is_bayes and exact and costs.saving is not None and np.isfinite(costs.saving).all():
         least_saved, most_saved = map(subject.cost_text, subject.interval(costs.saving))
         unit = "of all cases" if subject.counts_errors else "per case"
-        text += ": at the mean costs, and" if costs.uncertain else ":"
-        text += f" with 95% confidence, the true saving is between {least_saved} and {most_saved} {unit}"
+        text += f": with 95% confidence, the true saving is between {least_saved} and {most_saved} {unit}"
     text += "."
     if not subject.counts_errors and result.ignoring_loss > result.cost:
         naive = amount(result.ignoring_loss)

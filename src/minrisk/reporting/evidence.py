@@ -80,7 +80,7 @@ def _sweeps(
 ) -> Iterator[Block]:
     """Along what was asked for; or else the loss's parameters; or else the costs of the class sought."""
     loss = subject.loss
-    if over is None and result.cost == np.inf:
+    if over is None and (result.cost == np.inf or loss.uncertain):  # The latter has its tornado chart.
         return
     if over is None:
         usable = [(name, x) for name, x in loss.parameters.items() if 0 < abs(x) < np.inf]

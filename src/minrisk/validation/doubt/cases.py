@@ -74,6 +74,8 @@ def drawn(loss: Loss, count: int, rng: np.random.Generator) -> tuple[Draws, Floa
 
 def sampled(sizes: Floats, order: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Rows taken at even steps along their `sizes` in this order, and how many rows each stands for."""
+    if len(index := np.flatnonzero(sizes)) <= count:
+        return index, np.ones(len(index))
     reached = sizes[order].cumsum()
     step = reached[-1] / count
     places = reached.searchsorted((np.arange(count) + 1 - rng.random()) * step)
