@@ -23,6 +23,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "effects",
 ]
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ _DERIVED: dict[str, Callable[[Any], dict[str, Any]]] = {
             "by_parameter": {name: worth.uncertainty for name, worth in result.by_parameter.items()},
         }
     },
+    "OffPolicyEvaluation": lambda result: {"verdict": result.verdict, "curve": result.curve},
     "Evaluation": lambda result: {
         **{name: figure.value for name, figure in result.figures.items()},
         "intervals": result.intervals,
