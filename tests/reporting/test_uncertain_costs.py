@@ -32,7 +32,8 @@ ROWS["left"] = np.where(_RNG.random(600) < ROWS["p"], "leaves", "stays")
 def test_the_headline_gives_the_chance_of_a_loss(tmp_path, no_pictures, target):
     mr.write_report(SCORE, path := tmp_path / "page.html", OFFER, rows=ROWS, target=target)
     found = mr.uncertainty(SCORE, ROWS, target, OFFER)
-    assert f"but the chance that it loses is {percent(found.chance_of_loss)}." in text_of(path)
+    assert f"the chance of a loss is {percent(found.chance_of_loss)}." in text_of(path)
+    assert "Follow this rule" not in text_of(path)
     assert "taken as exact" not in text_of(path)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import minrisk as mr
 from minrisk import plot
@@ -16,6 +16,7 @@ from minrisk import plot
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
 SCORE = mr.Scores({"leaves": "p"}, classes=["stays", "leaves"])
+LEVELS = np.arange(0.5, 150) / 150
 
 
 def offer(gain, cost="10", /, **parameters):
@@ -163,6 +164,8 @@ def test_a_rule_that_randomises_is_measured_by_its_chances():
     assert 0 < offered[0] < 1
     found = mr.uncertainty(rule, rows, np.array(["stays", "leaves"])[left])
     assert found.saving == approx(0.6 - np.where(left, 1.8 * (1 - offered), offered).mean())
+    with pytest.raises(mr.InputError, match="guarantee"):
+        found.study("miss", 10, sd=1)
 
 
 def test_exact_costs_leave_the_doubt_of_the_rows():
@@ -245,3 +248,71 @@ def test_many_rows_and_five_parameters_take_little_memory():
     p = rows["p"].to_numpy()
     matches(found.perfect_information, normal_worth(50 * p - 10, 0.2 * np.sqrt(1100 * p**2 + 50)))
     assert peak < 100e6
+
+
+def least_cost(advantages, uses, rooms):
+    return optimize.linprog(-advantages, uses, rooms, bounds=(0, 1)).fun / len(advantages)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_within_limits_the_rule_is_made_anew_within_them(count):
+    rows, fee = customers(300), stats.norm(10, 4)
+    limits = [mr.Limit("offer", at_most=0.2), mr.Limit("offer", spend="value", at_most=45)][:count]
+    rule = offer("0.4 * value", "fee * 150 / value", fee=fee).within(limits, rows)
+    found, (p, value) = mr.uncertainty(rule, rows), (rows[name].to_numpy() for name in ("p", "value"))
+    uses, rooms = [np.ones(300), value][:count], [60, 45 * 300][:count]
+    costs = [least_cost(0.4 * p * value - x * 150 / value, uses, rooms) for x in (10, *fee.ppf(LEVELS))]
+    assert found.perfect_information == approx(costs[0] - np.mean(costs[1:]), rel=0.05)
+    assert 0 < found.study("fee", 5, sd=10) < found.perfect_information
+    constant = max((0.4 * p * value - 1500 / value).mean(), 0) * (found.baseline_action == "offer")
+    assert found.saving == approx(-costs[0] - constant)
+
+
+def test_what_cannot_change_who_gets_the_few_slots_is_worth_nothing():
+    rows = customers(3000)
+    rule = offer("gain", "1", gain=stats.uniform(40, 60)).within([mr.Limit("offer", at_most=0.05)], rows)
+    assert mr.uncertainty(rule, rows).perfect_information == approx(0, abs=1e-3)
+
+
+@pytest.fixture(scope="module")
+def trial(examples):
+    rows = mr.read_table(examples / "offers" / "trial.csv").drop("id")
+    table = {"none": {"stays": 0, "leaves": "lost"}, "offer": {"stays": 8, "leaves": "lost + 8"}}
+    model = mr.fit(rows[::2], "outcome", action="action", propensity=0.5, method="additive")
+    return mr.Rule(model, mr.Loss(table, parameters={"lost": stats.norm(100, 25)})), rows[1::2]
+
+
+def test_where_actions_change_the_class_each_has_its_own_probabilities(trial):
+    rule, rows = trial
+    leaving = rule.model.posterior_by_action(rows, ["none", "offer"])[
+        :, :, rule.model.classes.index("leaves")
+    ]
+    effects, found = leaving[:, 0] - leaving[:, 1], mr.uncertainty(rule, rows)
+    advantages = 100 * effects - 8
+    assert found.saving == approx(np.maximum(advantages, 0).mean() - max(advantages.mean(), 0))
+    matches(found.perfect_information, normal_worth(advantages, 25 * np.abs(effects)))
+
+
+def test_on_a_log_of_actions_the_saving_is_the_doubly_robust_one(trial):
+    rule, rows = trial
+    found = mr.uncertainty(rule, rows, "outcome", propensity=0.5)
+    scored = mr.score(rule, rows, "outcome", propensity=0.5)
+    assert (found.saving, found.baseline_action) == (approx(scored.gain), scored.baseline_action)
+    sure = mr.Rule(rule, rule.loss.with_parameters(lost=stats.norm(100, 0.01)))
+    assert mr.uncertainty(sure, rows, "outcome", propensity=0.5).interval == approx(
+        scored.gain_interval, 0.01
+    )
+
+
+def test_outcomes_that_the_rule_hid_give_no_saving():
+    rows = customers(2000).with_columns(pl.when(pl.col("p") < 0.25).then("left"))
+    with pytest.raises(mr.InputError, match="cannot show what the rule saves"):
+        mr.uncertainty(offer("gain", gain=stats.norm(40, 5)), rows, "left")
+
+
+def test_parameters_may_outnumber_the_rows():
+    names = [f"part{at}" for at in range(12)]
+    rule = offer(" + ".join(names), **dict.fromkeys(names, stats.norm(4, 1)))
+    found = mr.uncertainty(rule, {"p": [0.2]})
+    matches(found.perfect_information, normal_worth(0.4, 0.2 * 12**0.5))
+    matches(found.by_parameter["part7"], normal_worth(0.4, 0.2))

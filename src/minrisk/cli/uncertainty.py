@@ -6,7 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from minrisk.cli.inputs import StatedRule
-from minrisk.cli.options import AS_SAVED, Json, Outputs, RuleOptions, range_of, refuse
+from minrisk.cli.options import (
+    AS_SAVED,
+    Action,
+    Json,
+    Outputs,
+    Propensity,
+    RuleOptions,
+    logged,
+    range_of,
+    refuse,
+)
 from minrisk.cli.output import as_fields, show, show_json
 from minrisk.cli.saving import check_outputs, save_result
 from minrisk.core.base.display import Table, tables_of
@@ -19,6 +29,8 @@ def uncertainty(
     target: str | None = None,
     weights: str | None = None,
     groups: str | None = None,
+    action: Action = None,
+    propensity: Propensity = None,
     study: str | None = None,
     pilot: str | None = None,
     sd: float | None = None,
@@ -62,8 +74,9 @@ def uncertainty(
     refuse({"--sd": sd is not None and not (study or pilot)}, "is for a --study or a --pilot")
     check_outputs(output, [*files, options.loss])
     studies = range_of(study, "--study") if study else {}
-    rule, rows, column = StatedRule(path, options, target).with_rows(data, weights=weights, others=[groups])
-    result = uncertainty_of(rule, rows, column, weights=weights, groups=groups, seed=seed)
+    stated, log = StatedRule(path, options, target), logged(action, propensity)
+    rule, rows, column = stated.with_rows(data, weights=weights, others=[groups], log=log)
+    result = uncertainty_of(rule, rows, column, weights=weights, groups=groups, seed=seed, **log)
     shown, facts = tables_of(result), as_fields(result)
     for name, sizes in studies.items():
         worths = [(n, result.study(name, n, sd=sd)) for n in map(round, sizes)]

@@ -17,11 +17,9 @@ from minrisk.reporting.blocks import Block, Heading, Headline, Headlines, Lead, 
 from minrisk.reporting.flattery import is_too_good
 from minrisk.reporting.privacy import too_few
 from minrisk.reporting.subject import Subject
-from minrisk.reporting.uncertain_costs import doubt_in_words, worth_knowing
 from minrisk.reporting.wording import amount, chance, counted, quoted, series
 from minrisk.theory.rates.table import cost_parts, rough_precision
 from minrisk.theory.risk import Risk, bayes_risk, risk
-from minrisk.validation.doubt.uncertainty import Uncertainty
 
 _MOST_ACTIONS = 12
 _MOST_CLASSES = 4  # Each with a sentence of its own.
@@ -39,7 +37,6 @@ class Costs(NamedTuple):
     parts: Floats
     table: Floats  # The share of all cases in each cell (actions, classes).
     saving: tuple[float, float] | None = None  # Its 95% interval, where it was measured.
-    uncertain: Uncertainty | None = None  # Where parameters of the loss have distributions.
 
     @classmethod
     def of(cls, subject: Subject, result: Evaluation | Risk | None) -> "Costs":
@@ -76,7 +73,6 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
     else:
         paid = f"{'cost' if measured else 'costs'} {own} per case"
         text = f"{basis} it {paid}, against {other} if every case gets {always}."
-    text += doubt_in_words(subject, costs.uncertain)
     if costs.value == math.inf:
         return Lead("Do not use this rule: some cases get an action that is forbidden.", text, good=False)
     if not subject.rule.is_bayes and subject.evaluation is not None and subject.evaluation.verdict:
@@ -101,8 +97,6 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
     doubt, summary = None, subject.model.summary
     if summary is not None and summary.doubt and (summary.leaks or not measured):
         doubt = summary.doubt
-    elif costs.uncertain is not None and costs.uncertain.interval[0] < 0:
-        doubt = f"the chance that it loses is {percent(costs.uncertain.chance_of_loss)}"
     elif costs.saving is not None and not costs.saving[0] > 0:
         doubt = "that could be luck. Try it on more cases"
     elif measured and _may_be_its_own(subject) and not 1e-6 < _mix_gap(subject) <= _BY_CHANCE:
@@ -137,7 +131,6 @@ def cost_in_words(subject: Subject, costs: Costs) -> Iterator[Block]:
     else:
         yield from _record_in_words(subject, subject.evaluation, costs)
     yield from _mix(subject)
-    yield from worth_knowing(costs.uncertain)
     yield from _wrong_actions(subject, costs)
     if len(subject.loss.actions) <= _MOST_ACTIONS:
         errors, shown = subject.counts_errors, 2 if parts_are_private(subject, costs) else 3
@@ -230,7 +223,7 @@ def _headlines(subject: Subject, costs: Costs) -> Iterator[Headline]:
 def _record_in_words(subject: Subject, result: Evaluation, costs: Costs) -> Iterator[Block]:
     count, (low, high) = len(result.decisions), result.interval
     text = f"This is the rule's record on {counted(count, 'case')}. Other cases would give other figures"
-    exact = costs.uncertain is None
+    exact = not subject.loss.uncertain
     if subject.rule.is_bayes and exact and costs.saving is not None and np.isfinite(costs.saving).all():
         least_saved, most_saved = map(subject.cost_text, subject.interval(costs.saving))
         unit = "of all cases" if subject.counts_errors else "per case"

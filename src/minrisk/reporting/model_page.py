@@ -27,7 +27,6 @@ from minrisk.reporting.pictures import beside_form
 from minrisk.reporting.population import Population
 from minrisk.reporting.rule import rule_in_words
 from minrisk.reporting.subject import Subject
-from minrisk.reporting.uncertain_costs import uncertainty_in
 from minrisk.reporting.wording import amount, chance, counted, digits_for, quoted, series
 from minrisk.theory.prices import Prices
 from minrisk.theory.rates.structure import normals
@@ -61,7 +60,6 @@ def model_page(
         result = modelled_risk(subject)
     case, stated = case_section(subject, evidence, prices), bool(evidence) or prices is not None
     costs = Costs.of(subject, result) if measurable else None
-    costs = costs and costs._replace(uncertain=uncertainty_in(subject, costs.table))
     # A rule on one number is short already.
     plain = (subject.line is not None or model.limits is not None) and not subject.varying
     allowed = costs is not None and costs.value < np.inf

@@ -35,6 +35,7 @@ from minrisk.reporting.model_page import model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
 from minrisk.reporting.subject import Subject
+from minrisk.reporting.uncertain_costs import with_doubt
 from minrisk.reporting.wording import amount, series
 from minrisk.theory.prices import Prices
 
@@ -146,6 +147,7 @@ def write_report(
                 subject = Subject.of(usual, seed, rows, labels, by=parts, groups=people, positive=positive)
                 page = model_page(subject, evidence, prices, over)
             page = with_cautions(with_record(page, logged, rows, by) if logged else page, rule, logged)
+            page = with_doubt(page, usual, rows, target, groups, logged, seed)
         else:
             page = _page_without_rule(model, evidence, seed, given)
         draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")

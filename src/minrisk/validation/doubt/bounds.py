@@ -1,10 +1,13 @@
 """Deciding afresh within a rule's limits, for many draws at once, by moving the limits' prices."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
+from minrisk.core.rules.tally import Tally
+from minrisk.limits.programme import Constraint
 
 _MOST_STEPS = 24
 
@@ -16,6 +19,17 @@ class Bounds(NamedTuple):
     uses: Floats  # (sides, rows)
     used: Floats  # The same, times today's chance of the action.
     slack: Floats  # The room that is left today.
+
+    @classmethod
+    def of(cls, tallies: Iterable[Tally], chances: Floats) -> "Bounds":
+        """A limit that today's `chances` (rows, actions) pass on these rows is held where it is."""
+        sides = []
+        for tally in tallies:
+            limit = Constraint.of(tally, tally.sides.bounds)
+            for uses, room in zip(limit.matrix[:, limit.codes] * limit.uses, limit.bounds, strict=True):
+                used = uses * chances[:, limit.action]
+                sides.append((limit.action, uses, used, max(room - used @ tally.weights, 0)))
+        return cls(*map(np.array, zip(*sides, strict=True)))
 
     def take(self, index: Ints) -> "Bounds":
         return self._replace(uses=self.uses[:, index], used=self.used[:, index])

@@ -54,7 +54,8 @@ class Cases:
             for label, cell in enumerate(row):
                 p = self.belief(action, label)
                 costs = self.values(cell, draws) if isinstance(cell, Formula) else cell
-                risks[action] += p * (costs if p.all() else np.where(p > 0, costs, 0))
+                with np.errstate(invalid="ignore"):
+                    risks[action] += p * (costs if p.all() else np.where(p, costs, 0))
         return risks
 
     def blocks(self, draws: Draws) -> Iterator[Draws]:

@@ -4,9 +4,9 @@ Each value is the mean of independent trials, whose spread gives its uncertainty
 the rows, most often those whose actions are in doubt, and evenly spread values of the parameters.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,12 +14,15 @@ from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.display import cell_text, plus_or_minus
 from minrisk.core.decision.formula import FORBIDDING
 from minrisk.core.decision.parameters import Uncertain, normal_scores
+from minrisk.validation.doubt.bounds import Bounds
 from minrisk.validation.doubt.cases import Cases, Draws, drawn, sampled
 
 _TRIALS = 16
 _T_99 = 2.947  # Student's t for so many.
-_ROWS = 512
-_DRAWS = 2048
+_ROWS = 1024
+_DRAWS = 1024
+_PARTS = 32
+_REACHES = (0.03, 0.15, 1, 2.5)  # Multiples of how far the parameters move the risks.
 _NODES = 128
 _OUTCOMES = 512  # Of a study, that are told apart.
 _COARSENESS = 0.002  # The share that may be lost by joining outcomes or values, alike in every trial.
@@ -39,52 +42,86 @@ class Simulated(float):
         return cell_text(self) + plus_or_minus(self.uncertainty)
 
 
+class _Trial(NamedTuple):
+    known: Cases  # With the parameters that are learned left to be drawn.
+    today: Floats  # The risks (actions, 1, rows) over all the parameters.
+    prices: Floats  # What any limits add to those.
+    bounds: Bounds | None
+
+    def risks(self, draws: Draws) -> Floats:
+        """Finite, so that they can be averaged. A formula may have no value at one draw in a million."""
+        if np.isfinite(risks := self.known.risks(draws)).all():
+            return risks
+        return np.minimum(np.where(risks > -np.inf, risks, self.today), FORBIDDING)
+
+    def regrets(self, informed: Floats) -> Floats:
+        """By how much today's action misses the least of these risks, as (draws, rows)."""
+        kept = informed if self.bounds is None else informed + self.prices
+        kept = np.take_along_axis(kept, (self.today + self.prices).argmin(axis=0)[None], axis=0)[0]
+        afresh = informed if self.bounds is None else self.bounds.priced(informed, self.known.weights)
+        return np.where(self.today.min(axis=0) < FORBIDDING**0.75, kept - afresh.min(axis=0), 0)
+
+    def take(self, index: Ints, weights: Floats) -> "_Trial":
+        bounds = self.bounds and self.bounds.take(index)
+        return _trial(self.known.take(index, weights), self.today[..., index], bounds)
+
+
+def _trial(known: Cases, today: Floats, bounds: Bounds | None) -> _Trial:
+    prices = np.zeros(1) if bounds is None else bounds.priced(today, known.weights) - today
+    return _Trial(known, today, prices, bounds)
+
+
 @dataclass(frozen=True, eq=False)
 class Information:
     cases: Cases
+    whole: _Trial
     samples: list[tuple[Ints, Floats]]  # For each trial, its rows and their weights.
     seed: int
 
     @classmethod
-    def of(cls, cases: Cases, rng: np.random.Generator) -> "Information":
-        today, known = cases.risks({}), cases.knowing(*cases.loss.uncertain)
-        blocks = known.blocks(drawn(cases.loss, 64, rng)[0])
-        regrets = sum((_regrets(today, _risks(known, today, block)).sum(axis=0) for block in blocks), 0.0)
-        sizes = cases.weights * (regrets + (np.sum(cases.weights * regrets) / 4 or 1))
-        order = np.lexsort((np.ptp(np.minimum(today[:, 0], FORBIDDING), axis=0), regrets))
+    def of(cls, cases: Cases, bounds: Bounds | None, rng: np.random.Generator) -> "Information":
+        today = np.minimum(cases.risks({}), FORBIDDING)
+        whole = _trial(cases.knowing(*cases.loss.uncertain), today, bounds)
+        # A small study changes the actions of other rows than a surprise does, so rows are tried for both.
+        priced = today + whole.prices
+        free, regrets = _trial(whole.known, priced, None), np.zeros((len(_REACHES), len(cases.weights)))
+        for block in whole.known.blocks(drawn(cases.loss, 32, rng)[0]):
+            moves = whole.risks(block) - today
+            regrets += [free.regrets(priced + reach * moves).sum(axis=0) for reach in _REACHES]
+        totals = regrets @ cases.weights
+        sizes = cases.weights * (1 + np.divide(1, totals, out=0 * totals, where=totals > 0) @ regrets)
+        order = np.lexsort((np.ptp(priced[:, 0], axis=0), regrets[:-1].sum(axis=0) / (regrets[-1] + 1e-300)))
         samples = (sampled(sizes, order, _ROWS, rng) for _ in range(_TRIALS))
         weighted = [(index, cases.weights[index] * times) for index, times in samples]
-        return cls(cases, weighted, int(rng.integers(2**63)))
+        return cls(cases, whole, weighted, int(rng.integers(2**63)))
 
     def perfect(self) -> Simulated:
-        """Of knowing every parameter."""
-        found = []
-        for today, known, rng in self._trials(*self.cases.loss.uncertain):
-            count = _DRAWS << min(int(np.log2(_ROWS / len(known.weights))), 4)
-            blocks = known.blocks(drawn(self.cases.loss, count, rng)[0])
-            regrets = [_regrets(today, _risks(known, today, block)) @ known.weights for block in blocks]
-            found.append(np.concatenate(regrets).mean())
+        """Of knowing every parameter. Unless limits tie them together, every few rows get their own draws."""
+        found, rng = np.zeros(_TRIALS), np.random.default_rng(self.seed)
+        for at, (index, weights) in enumerate(self.samples):
+            parts = 1 if self.whole.bounds else _PARTS
+            for part in range(parts):
+                own, share = (slice(part, None, parts), 1) if len(index) > parts else (slice(None), 1 / parts)
+                trial = self.whole.take(index[own], share * weights[own])
+                draws = drawn(self.cases.loss, _DRAWS // 4 if trial.bounds else _DRAWS, rng)[0]
+                regrets = [trial.regrets(trial.risks(block)) for block in trial.known.blocks(draws)]
+                found[at] += np.concatenate(regrets).mean(axis=0) @ trial.known.weights
         return _mean_of(found)
 
     def partial(self, name: str, likelihoods: Callable[[Floats], Floats] | None = None) -> Simulated:
         """Of knowing one; or of a study whose `likelihoods` at some values of it are (outcomes, values)."""
-        found = []
-        for today, known, rng in self._trials(name):
+        found, rng = np.zeros(_TRIALS), np.random.default_rng(self.seed)
+        whole = self.whole._replace(known=self.cases.knowing(name))
+        for at, trial in enumerate(whole.take(*sample) for sample in self.samples):
             values, chances = self.cases.loss.uncertain[name].nodes(_NODES, rng.random())
-            risks = _risks(known, today, {name: values})
+            risks = trial.risks({name: values})
             if likelihoods is not None:
                 joint = likelihoods(values) * chances
                 joint = joint[joint.any(axis=1)]
                 chances = joint.sum(axis=1)
                 risks = joint / chances[:, None] @ risks
-            found.append(chances @ _regrets(today, risks) @ known.weights)
+            found[at] = chances @ trial.regrets(risks) @ trial.known.weights
         return _mean_of(found)
-
-    def _trials(self, *names: str) -> Iterator[tuple[Floats, Cases, np.random.Generator]]:
-        """Today's risks, and the cases with these parameters left to draw. Every call has the same draws."""
-        known, rng = self.cases.knowing(*names), np.random.default_rng(self.seed)
-        for sample in self.samples:
-            yield self.cases.take(*sample).risks({}), known.take(*sample), rng
 
 
 def study_likelihoods(parameter: Uncertain, n: int, sd: float | None) -> Callable[[Floats], Floats]:
@@ -110,20 +147,6 @@ def study_likelihoods(parameter: Uncertain, n: int, sd: float | None) -> Callabl
     return likelihoods
 
 
-def _risks(known: Cases, today: Floats, draws: Draws) -> Floats:
-    """Finite, so that they can be averaged. A formula may have no value at one draw in a million."""
-    risks = known.risks(draws)
-    if np.isfinite(risks).all():
-        return risks
-    return np.minimum(np.where(risks > -np.inf, risks, today), FORBIDDING)
-
-
-def _regrets(today: Floats, informed: Floats) -> Floats:
-    """By how much the action that is best today misses the least of the informed risks, as (draws, rows)."""
-    kept = np.take_along_axis(informed, today.argmin(axis=0)[None], axis=0)[0]
-    return np.where(np.isfinite(today.min(axis=0)), kept - informed.min(axis=0), 0)
-
-
-def _mean_of(trials: list[float]) -> Simulated:
-    mean, error = float(np.mean(trials)), float(np.std(trials, ddof=1)) / _TRIALS**0.5
+def _mean_of(trials: Floats) -> Simulated:
+    mean, error = max(float(trials.mean()), 0.0), float(trials.std(ddof=1)) / _TRIALS**0.5
     return Simulated(mean, _T_99 * error + _COARSENESS * mean)

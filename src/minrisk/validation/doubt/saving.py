@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core.base.arrays import Floats
-from minrisk.core.base.labels import FrozenMap
+from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.formula import Formula
 from minrisk.core.decision.means import folded, is_among, terms_of
-from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.ledger import Z_95, Ledger, RowCosts
 from minrisk.validation.doubt.cases import Cases, Draws, drawn, sampled
 
@@ -33,14 +32,12 @@ class Saving:
     """`shifts` (rows, actions) are the constant action's chances of each action, less the rule's."""
 
     cases: Cases
-    baseline: int
+    baseline: Label
     shifts: Floats
 
     @classmethod
-    def of(cls, cases: Cases, chances: Floats) -> "Saving":
-        risks = np.where(cases.weights > 0, cases.risks({})[:, 0], 0)
-        baseline = int(least_risky((risks @ cases.weights)[None])[0])
-        shifts = np.eye(len(risks))[baseline] - chances
+    def of(cls, cases: Cases, chances: Floats, baseline: Label) -> "Saving":
+        shifts = np.array([action == baseline for action in cases.loss.actions]) - chances
         return cls(cases, baseline, np.where(cases.weights[:, None] > 0, shifts, 0))
 
     def by_row(self, **changes: object) -> Floats:
@@ -63,8 +60,20 @@ class Saving:
             found[name] = Swing(values, np.array(savings))
         return FrozenMap(sorted(found.items(), key=lambda each: -np.ptp(np.nan_to_num(each[1].savings) / 2)))
 
-    def simulated(self, rows: Ledger | None, rng: np.random.Generator, *, measured: bool) -> Floats:
-        """Draws of the saving. Given the parameters, it is normal with the standard error of these `rows`."""
+    def measured_interval(self, rows: Ledger) -> tuple[float, float]:
+        """At the mean costs, with room for a costly row that has not been met yet."""
+        sure = np.eye(len(self.cases.loss.classes))[:, None, None]
+        possible = np.array([self.by_row(beliefs=each) for each in sure])
+        ends = (end(possible, where=np.isfinite(possible), initial=0) for end in (np.min, np.max))
+        return rows.interval(RowCosts(self.by_row(), *ends), skewed=False)
+
+    def simulated(
+        self, rows: Ledger | None, interval: tuple[float, float], rng: np.random.Generator
+    ) -> Floats:
+        """Draws of the saving. Given the parameters, it is normal with the standard error of these `rows`.
+
+        That is widened by as much as the `interval` at the mean costs is wider than a normal one.
+        """
         from scipy.special import ndtri
 
         if not np.isfinite(mean := self.mean()):
@@ -82,10 +91,11 @@ class Saving:
             savings += factor * (self.cases.weights @ vector)
         if rows is None:
             return savings
-        variances = _variances(rows, [np.ones(_DRAWS), *factors], [self.by_row(), *vectors.values()])
-        return np.asarray(
-            savings + ndtri(spare) * np.sqrt(variances + (self._unseen(rows) if measured else 0))
-        )
+        if (margin := rows.margin(at_means := self.by_row())) == np.inf:
+            return np.where(spare < 0.5, -np.inf, np.inf)
+        squares = _squared_margins(rows, [np.ones(_DRAWS), *factors], [at_means, *vectors.values()])
+        squares += max(((interval[1] - interval[0]) / 2) ** 2 - margin**2, 0)
+        return np.asarray(savings + ndtri(spare) * np.sqrt(squares) / Z_95)
 
     def _terms(self) -> Iterator[tuple[Floats, Formula, Formula]]:
         """For each uncertain term of a cell: each row's share in it, its factor of parameters, the rest."""
@@ -108,14 +118,6 @@ class Saving:
         some = self.cases.take(index, weights[index] * times)
         return np.concatenate([some.values(term, block) @ some.weights for block in some.blocks(draws)])
 
-    def _unseen(self, rows: Ledger) -> float:
-        """The variance that a measured interval adds for a costly row that has not been met yet."""
-        sure = np.eye(len(self.cases.loss.classes))[:, None, None]
-        possible = np.array([self.by_row(beliefs=each) for each in sure])
-        possible, savings = possible[np.isfinite(possible)], self.by_row()
-        low, high = rows.interval(RowCosts(savings, possible.min(), possible.max()), skewed=False)
-        return float(np.fmax(((high - low) / 2) ** 2 - rows.margin(savings) ** 2, 0)) / Z_95**2
-
 
 def _centred(values: Floats) -> Floats:
     """Less their mean. A formula may have no value at one draw in a million."""
@@ -123,14 +125,12 @@ def _centred(values: Floats) -> Floats:
     return np.where(usable, values - values.mean(where=usable), 0)
 
 
-def _variances(rows: Ledger, factors: list[Floats], vectors: list[Floats]) -> Floats:
-    """For each draw, the variance of the rows' mean of Σ factor × vector."""
-    if rows.margin(vectors[0]) == np.inf:
-        return np.full(_DRAWS, np.inf)
+def _squared_margins(rows: Ledger, factors: list[Floats], vectors: list[Floats]) -> Floats:
+    """For each draw, that of the rows' mean of Σ factor × vector."""
     # The ledger knows of weights, groups and priors, and 4 cov(x, y) = var(x + y) − var(x − y).
     scales, total = [np.abs(factor).max() or 1 for factor in factors], np.zeros(_DRAWS)
     for i, j in itertools.combinations_with_replacement(range(len(vectors)), 2):
         x, y = scales[i] * vectors[i], scales[j] * vectors[j]
         covariance = (rows.margin(x + y) ** 2 - rows.margin(x - y) ** 2) / (4 * scales[i] * scales[j])
         total += (1 if i == j else 2) * covariance * factors[i] * factors[j]
-    return np.maximum(total, 0) / Z_95**2
+    return np.maximum(total, 0)

@@ -4,26 +4,25 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Seed
+from minrisk.core.base.arrays import Seed
 from minrisk.core.base.display import Displayed, Table, cell_text, frame_of
 from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import FrozenMap, Label, Matcher
 from minrisk.core.base.probabilities import generator
 from minrisk.core.decision.loss import Loss
-from minrisk.core.decision.risks import least_risky
-from minrisk.core.measuring.cross_validation import record_on
-from minrisk.core.measuring.evaluation import interval_text, or_priors
+from minrisk.core.measuring.cross_validation import score
+from minrisk.core.measuring.evaluation import Evaluation, interval_text
 from minrisk.core.measuring.ledger import Ledger
-from minrisk.core.models.contract import PosteriorModel
-from minrisk.core.rows.table import Rows
-from minrisk.core.rules.rule import as_rule
-from minrisk.validation.doubt.cases import Cases
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
+from minrisk.core.rules.rule import Rule, as_rule, guarantee_refusal
 from minrisk.validation.doubt.information import Information, Simulated, study_likelihoods
 from minrisk.validation.doubt.saving import Saving, Swing
+from minrisk.validation.doubt.situation import Situation
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,10 +43,11 @@ class Uncertainty(Displayed):
         The cost of the constant action that is best at the mean costs, less the rule's; and that action.
     interval, chance_of_loss
         The saving's 95% interval and the chance that it is negative, over both parameters and rows.
-    measured
-        Whether those rest on the rows' classes, and not on the model's probabilities.
+    measured, caveat
+        Whether those rest on the rows' classes, and not on the model's probabilities; and on what else.
     perfect_information
-        How much more a rule would save if it were made anew with every parameter known (EVPI).
+        How much more a rule would save if it were made anew with every parameter known (EVPI), within
+        any limits. It is NaN for a minimax rule, which does not aim at the least mean cost.
     by_parameter
         The same for knowing each parameter alone (EVPPI), greatest first.
     swings
@@ -58,9 +58,10 @@ class Uncertainty(Displayed):
     baseline_action: Label
     interval: tuple[float, float]
     chance_of_loss: float
-    measured: bool
     swings: Mapping[str, Swing]
-    perfect_information: Simulated = Simulated(0)  # noqa: RUF009
+    measured: bool = False
+    caveat: str = ""
+    perfect_information: Simulated = Simulated(math.nan)  # noqa: RUF009
     by_parameter: Mapping[str, Simulated] = field(default_factory=FrozenMap)
     _information: Information | None = None
 
@@ -103,17 +104,18 @@ class Uncertainty(Displayed):
     def to_frame(self) -> "pl.DataFrame":
         """A Polars frame with a row for each uncertain parameter."""
         header = ["parameter", "low", "high", "saving_at_low", "saving_at_high", "information", "uncertainty"]
-        rows = [
-            [name, *np.array(self.swings[name])[:, [0, -1]].ravel().tolist(), float(worth), worth.uncertainty]
-            for name, worth in self.by_parameter.items()
-        ]
+        rows = []
+        for name, swing in self.swings.items():
+            worth = self.by_parameter.get(name, Simulated(math.nan, math.nan))
+            rows.append(
+                [name, *np.array(swing)[:, [0, -1]].ravel().tolist(), float(worth), worth.uncertainty]
+            )
         return frame_of(Table("", header, rows))
 
     def _own(self, name: str) -> str:
         if not (names := list(self.by_parameter)):
-            raise InputError(
-                f"No parameter is uncertain, so none can be studied. Give {name!r} a distribution."
-            )
+            unknown = f"No parameter is uncertain, so none can be studied. Give {name!r} a distribution."
+            raise InputError(guarantee_refusal("A study") if self.swings else unknown)
         return names[Matcher(names).index(name, "uncertain parameters")]
 
     def _tables(self) -> list[Table]:
@@ -123,16 +125,21 @@ class Uncertainty(Displayed):
             ["95% interval", interval_text(self.interval)],
             ["chance of loss", f"{self.chance_of_loss:.1%}"],
         ]
-        saving = Table(f"Saving a row over {self.baseline_action!r} for all, {basis}", (), rows)
+        tables = [Table(f"Saving a row over {self.baseline_action!r} for all, {basis}", (), rows)]
+        notes = [Table(line) for line in wrap(self.caveat, 100)]
         if not self.swings:
-            return [saving, Table("The costs were taken as exact: no parameter has a distribution.")]
+            return [*tables, Table("The costs were taken as exact: no parameter has a distribution."), *notes]
         rows = [
-            [name, *(interval_text(ends[[0, -1]].tolist()) for ends in self.swings[name]), worth.text()]
-            for name, worth in self.by_parameter.items()
+            [name, *(interval_text(x[[0, -1]].tolist()) for x in own)] for name, own in self.swings.items()
         ]
-        rows.append(["(all)", "", "", self.perfect_information.text()])
-        header = ["parameter", "95% interval", "saving at its ends", "worth of knowing it"]
-        return [saving, Table("Value of information a row, by quasi-Monte Carlo", header, rows)]
+        tables.append(
+            Table("Each parameter alone", ["parameter", "95% interval", "saving at its ends"], rows)
+        )
+        if self.by_parameter:
+            worths = {**self.by_parameter, "(all)": self.perfect_information}
+            rows = [[name, worth.text()] for name, worth in worths.items()]
+            tables.append(Table("Worth of knowing it for certain, a row, by quasi-Monte Carlo", (), rows))
+        return tables + notes
 
 
 def uncertainty(
@@ -143,6 +150,8 @@ def uncertainty(
     *,
     weights: Any = None,
     groups: Any = None,
+    action: Any = None,
+    propensity: Any = None,
     seed: Seed = 0,
 ) -> Uncertainty:
     """What a rule saves when parameters of its loss are uncertain, and what it is worth to learn them.
@@ -154,7 +163,7 @@ def uncertainty(
     rows, target
         Cases like those that it will decide. With their classes the saving is measured, and the model should
         not have been fitted to them. Without, it is what the model expects.
-    weights, groups
+    weights, groups, action, propensity
         As `score` takes them. They need a target.
 
     Examples
@@ -165,40 +174,26 @@ def uncertainty(
     >>> round(found.saving, 3), round(found.chance_of_loss, 1), round(found.perfect_information, 2)
     (0.1, 0.3, 0.05)
     """
-    own, ledger = as_rule(rule, loss), None
-    if target is not None:
-        ledger = record_on(own, rows, target, weights, groups)[0].labelled
-    elif weights is not None or groups is not None:
-        raise InputError(
-            "`weights` and `groups` are for labelled rows. Give a target too, or leave them out."
-        )
-    if not len(read := own.model.read(rows, own.columns)):
-        raise InputError("There are no rows to find the saving on. Give some.")
-    chances = own.action_probabilities(rows)
-    kept = slice(None) if ledger is None else ledger.kept
-    return uncertainty_of(own.model, own.loss, read.take(kept), chances[kept], ledger, generator(seed))
+    own, options = as_rule(rule, loss), {"weights": weights, "groups": groups}
+    options |= {"action": action, "propensity": propensity}
+    if target is None and (given := [name for name, value in options.items() if value is not None]):
+        raise InputError(f"`{given[0]}` is for labelled rows. Give a target too, or leave it out.")
+    record = None if target is None else score(own, rows, target, **options)
+    return uncertainty_of(own, rows, record, generator(seed))
 
 
 def uncertainty_of(
-    model: PosteriorModel,
-    loss: Loss,
-    rows: Rows,
-    chances: Floats,
-    labelled: Ledger | None,
-    rng: np.random.Generator,
+    rule: Rule, rows: Any, record: Evaluation | OffPolicyEvaluation | None, rng: np.random.Generator
 ) -> Uncertainty:
-    """For rows that the model has read, the rule's `chances` (rows, actions), and any ledger of those."""
-    ledger = labelled or Ledger.of_classes(np.zeros(len(rows), np.intp), np.ones(len(rows)), loss, rows)
-    beliefs = np.exp(or_priors(model.log_posterior(rows), model))[:, None]
-    cases = Cases(ledger.loss, ledger.columns, ledger.weights, beliefs)
-    if np.isnan(chances).any():
-        on_priors = np.eye(len(loss.actions))[least_risky(cases.risks({})[:, 0].T)]
-        chances = np.where(np.isnan(chances), on_priors, chances)
-    seen = cases if labelled is None else replace(cases, beliefs=ledger.certain(ledger.truth)[:, None])
-    result = doubt_of(Saving.of(seen, chances), ledger, rng, measured=labelled is not None)
-    if not cases.loss.uncertain:
+    """`record` is the result of `score`, if the rows have classes."""
+    situation = Situation.of(rule, rows, record)
+    result = doubt_of(situation.saving, situation.ledger, situation.interval, rng)
+    result = replace(result, measured=record is not None, caveat=situation.caveat)
+    if not result.swings:
+        return replace(result, perfect_information=Simulated(0))
+    if not (rule.is_bayes or rule.limits):
         return result
-    information = Information.of(cases, rng)
+    information = Information.of(situation.expected, situation.bounds, rng)
     each = sorted(((name, information.partial(name)) for name in result.swings), key=lambda pair: -pair[1])
     perfect = each[0][1] if len(each) == 1 else max(information.perfect(), each[0][1])
     return replace(
@@ -206,12 +201,14 @@ def uncertainty_of(
     )
 
 
-def doubt_of(saving: Saving, rows: Ledger | None, rng: np.random.Generator, *, measured: bool) -> Uncertainty:
+def doubt_of(
+    saving: Saving, rows: Ledger | None, interval: tuple[float, float], rng: np.random.Generator
+) -> Uncertainty:
     """The result without the values of information. With no `rows`, only the parameters are in doubt."""
-    draws, action = saving.simulated(rows, rng, measured=measured), saving.cases.loss.actions[saving.baseline]
+    draws = saving.simulated(rows, interval, rng)
     low, high = np.quantile(draws, [0.025, 0.975], method="nearest").tolist()
     return Uncertainty(
-        saving.mean(), action, (low, high), float((draws < 0).mean()), measured, saving.swings()
+        saving.mean(), saving.baseline, (low, high), float((draws < 0).mean()), saving.swings()
     )
 
 
