@@ -96,7 +96,8 @@ def sobol(dimensions: int, count: int) -> Ints:
     """Places (dimensions, count) among the `LEVELS` that fill the cube evenly, and still do after an xor."""
     from scipy.stats import qmc
 
-    return frozen((qmc.Sobol(dimensions, rng=0).random(count).T * LEVELS).astype(np.intp))
+    places: Ints = (qmc.Sobol(dimensions, rng=0).random(count).T * LEVELS).astype(np.intp)
+    return frozen(places)
 
 
 def parameter_value(name: object, stated: Any) -> float:

@@ -48,8 +48,8 @@ def saved_parameter(name: str, value: float) -> float | str | dict[str, Any]:
             "scipy.stats.gamma(2), or a low, likely and high value."
         ) from None
     if isinstance(document, GaussianDocument):
-        normal = {"loc": float(value), "scale": math.sqrt(value.distribution.variance())}
-        document = SciPyDocument("norm", normal)
+        scale = math.sqrt(value.distribution.variance())
+        document = SciPyDocument("norm", {"loc": float(value), "scale": scale})
     return dict(msgspec.to_builtins(document))
 
 

@@ -19,10 +19,10 @@ from minrisk.validation.doubt.cases import Cases, Draws, drawn, sampled
 
 _TRIALS = 16
 _T_99 = 2.947  # Student's t for so many.
-_ROWS = 1024
+_ROWS = 512
 _DRAWS = 1024
 _PARTS = 32
-_REACHES = (0.03, 0.15, 1, 2.5)  # Multiples of how far the parameters move the risks.
+_REACHES = (0.1, 1, 2.5)  # Multiples of how far the parameters move the risks.
 _NODES = 128
 _OUTCOMES = 512  # Of a study, that are told apart.
 _COARSENESS = 0.002  # The share that may be lost by joining outcomes or values, alike in every trial.
@@ -46,6 +46,7 @@ class _Trial(NamedTuple):
     known: Cases  # With the parameters that are learned left to be drawn.
     today: Floats  # The risks (actions, 1, rows) over all the parameters.
     prices: Floats  # What any limits add to those.
+    chosen: Ints  # Today's actions, as (1, 1, rows).
     bounds: Bounds | None
 
     def risks(self, draws: Draws) -> Floats:
@@ -57,7 +58,7 @@ class _Trial(NamedTuple):
     def regrets(self, informed: Floats) -> Floats:
         """By how much today's action misses the least of these risks, as (draws, rows)."""
         kept = informed if self.bounds is None else informed + self.prices
-        kept = np.take_along_axis(kept, (self.today + self.prices).argmin(axis=0)[None], axis=0)[0]
+        kept = np.take_along_axis(kept, self.chosen, axis=0)[0]
         afresh = informed if self.bounds is None else self.bounds.priced(informed, self.known.weights)
         return np.where(self.today.min(axis=0) < FORBIDDING**0.75, kept - afresh.min(axis=0), 0)
 
@@ -68,7 +69,7 @@ class _Trial(NamedTuple):
 
 def _trial(known: Cases, today: Floats, bounds: Bounds | None) -> _Trial:
     prices = np.zeros(1) if bounds is None else bounds.priced(today, known.weights) - today
-    return _Trial(known, today, prices, bounds)
+    return _Trial(known, today, prices, (today + prices).argmin(axis=0)[None], bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +83,7 @@ class Information:
     def of(cls, cases: Cases, bounds: Bounds | None, rng: np.random.Generator) -> "Information":
         today = np.minimum(cases.risks({}), FORBIDDING)
         whole = _trial(cases.knowing(*cases.loss.uncertain), today, bounds)
-        # A small study changes the actions of other rows than a surprise does, so rows are tried for both.
-        priced = today + whole.prices
-        free, regrets = _trial(whole.known, priced, None), np.zeros((len(_REACHES), len(cases.weights)))
-        for block in whole.known.blocks(drawn(cases.loss, 32, rng)[0]):
-            moves = whole.risks(block) - today
-            regrets += [free.regrets(priced + reach * moves).sum(axis=0) for reach in _REACHES]
-        totals = regrets @ cases.weights
-        sizes = cases.weights * (1 + np.divide(1, totals, out=0 * totals, where=totals > 0) @ regrets)
-        order = np.lexsort((np.ptp(priced[:, 0], axis=0), regrets[:-1].sum(axis=0) / (regrets[-1] + 1e-300)))
+        sizes, order = _sampling_plan(whole, drawn(cases.loss, 32, rng)[0])
         samples = (sampled(sizes, order, _ROWS, rng) for _ in range(_TRIALS))
         weighted = [(index, cases.weights[index] * times) for index, times in samples]
         return cls(cases, whole, weighted, int(rng.integers(2**63)))
@@ -122,6 +115,23 @@ class Information:
                 risks = joint / chances[:, None] @ risks
             found[at] = chances @ trial.regrets(risks) @ trial.known.weights
         return _mean_of(found)
+
+
+def _sampling_plan(whole: _Trial, draws: Draws) -> tuple[Floats, Ints]:
+    """How much each row's action is in doubt, and an order in which neighbours are in like doubt."""
+    weights, priced = whole.known.weights, whole.today + whole.prices
+    free = _trial(whole.known, priced, None)
+    regrets, spreads = np.zeros((len(_REACHES), len(weights))), np.full(len(weights), 1e-100)
+    for block in whole.known.blocks(draws):
+        moves = whole.risks(block) - whole.today
+        spreads += np.ptp(moves, axis=0).sum(axis=0)
+        # A small study changes the actions of other rows than a surprise does, so rows are tried for both.
+        regrets += [free.regrets(priced + reach * moves).sum(axis=0) for reach in _REACHES]
+    totals = regrets @ weights
+    sizes = weights * (1 + np.divide(1, totals, out=0 * totals, where=totals > 0) @ regrets)
+    two_best = priced[:, 0].argsort(axis=0)[:2]
+    leads = np.ptp(np.take_along_axis(priced[:, 0], two_best, axis=0), axis=0)
+    return sizes, np.lexsort((leads / spreads, *two_best))
 
 
 def study_likelihoods(parameter: Uncertain, n: int, sd: float | None) -> Callable[[Floats], Floats]:

@@ -87,8 +87,8 @@ class Saving:
             else:
                 savings += _centred(self._on_a_sample(folded(np.multiply, [factor, rest]), share, draws, rng))
         factors = [_centred(self.cases.values(factor, draws)[:, 0]) for factor in vectors]
-        for factor, vector in zip(factors, vectors.values(), strict=True):
-            savings += factor * (self.cases.weights @ vector)
+        for values, vector in zip(factors, vectors.values(), strict=True):
+            savings += values * (self.cases.weights @ vector)
         if rows is None:
             return savings
         if (margin := rows.margin(at_means := self.by_row())) == np.inf:
