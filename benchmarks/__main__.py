@@ -23,6 +23,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "limits",
     "effects",
 ]
 

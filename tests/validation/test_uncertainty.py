@@ -271,7 +271,9 @@ def test_within_limits_the_rule_is_made_anew_within_them(count):
 def test_what_cannot_change_who_gets_the_few_slots_is_worth_nothing():
     rows = customers(3000)
     rule = offer("gain", "1", gain=stats.uniform(40, 60)).within([mr.Limit("offer", at_most=0.05)], rows)
-    assert mr.uncertainty(rule, rows).perfect_information == approx(0, abs=1e-3)
+    found, scored = mr.uncertainty(rule, rows, "left"), mr.score(rule, rows, "left")
+    assert found.perfect_information == approx(0, abs=1e-3)
+    assert found.saving == approx(scored.baseline - scored.cost)
 
 
 @pytest.fixture(scope="module")
