@@ -146,7 +146,9 @@ def _basis(subject: Subject) -> Iterator[Block]:
     else:
         yield "The costs are too many to list here."
     if loss.parameters:
-        yield f"In the costs, {series(f'{name} is {amount(x, 10)}' for name, x in loss.parameters.items())}."
+        values = {name: amount(x, 10) for name, x in loss.parameters.items()}
+        values |= {name: f"{amount(x)} on average" for name, x in loss.uncertain.items()}
+        yield f"In the costs, {series(f'{name} is {value}' for name, value in values.items())}."
     if model.priors is not None and len(model.classes) <= _MOST_ACTIONS:
         shares = [[str(label), chance(p)] for label, p in model.priors.items()]
         yield Table("How common each class is", (), shares)

@@ -11,7 +11,7 @@ from minrisk.core.base.errors import InputError
 from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.loss import Loss
 from minrisk.core.documents.limits import LimitDocument
-from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss
+from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss, stated_parameters
 from minrisk.core.documents.model import ModelDocument
 
 
@@ -51,7 +51,8 @@ def from_toml(text: str) -> tuple[Any, Loss | None]:
         with at("[loss]"):
             loss = hand_written_loss(msgspec.convert(fields.pop("loss"), HandWrittenLoss))
         with at("[parameters]"):
-            loss = loss.with_parameters(**msgspec.convert(fields.pop("parameters", {}), dict[str, float]))
+            stated = msgspec.convert(fields.pop("parameters", {}), dict[str, float | dict[str, Any]])
+            loss = loss.with_parameters(**stated_parameters(stated))
     if "classes" in fields:
         return converted(fields, ModelDocument).build(), loss
     if loss is not None and fields.keys() <= {"priors"}:  # Those are for `priors_beside_loss`.
