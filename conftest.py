@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ ROOT = Path(__file__).parent
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MINRISK_COMPILE"] = "wait"  # So that the same code is tested with an empty cache.
 settings.register_profile(
     "quick",
@@ -91,15 +93,28 @@ def enter_scratch_folder(namespace):
 def leave_scratch_folder(namespace):
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+    if service := namespace.get("_service"):
+        service.terminate()
+        service.communicate()
     os.chdir(namespace["_home"])
     shutil.rmtree(namespace["_scratch"])
 
 
 def run_console(example):
-    """Run each `$ command`. Where output is shown it must match, with `...` for anything."""
+    """Run each `$ command`. Where output is shown it must match, with `...` for anything.
+
+    A service that is started with `&` runs to the end of the page, on a free port that stands for 8000.
+    """
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for step in ("\n" + example.parsed.replace("\\\n", "")).split("\n$ ")[1:]:
         command, _, shown = step.partition("\n")
+        if command.endswith("&"):
+            words = [sys.executable, "-m", *command.split()[:-1], "--port", "0"]
+            service = example.namespace["_service"] = subprocess.Popen(words, stderr=subprocess.PIPE)
+            example.namespace["_address"] = re.search(r"http://(.*)", service.stderr.readline().decode())[1]
+            continue
+        if "localhost:8000" in command:
+            command = command.replace("localhost:8000", example.namespace["_address"])
         done = subprocess.run(
             ["bash", "-o", "pipefail", "-c", command],
             env={**os.environ, "PATH": path, "COLUMNS": "100"},

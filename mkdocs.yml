@@ -89,6 +89,7 @@ nav:
   - Deploy:
       - large-files.md
       - clusters.md
+      - serving.md
       - export.md
       - scorecard.md
       - scikit-learn.md

@@ -18,6 +18,7 @@ NAMES = [
     "analysis",
     "streaming",
     "sql",
+    "serving",
     "costs",
     "methods",
     "default_model",

@@ -65,6 +65,7 @@ from .networks.sampling import Estimate as Estimate
 from .reporting.report import write_report as write_report
 from .saving.files import load as load
 from .saving.files import save as save
+from .serving.mlflow_model import to_mlflow as to_mlflow
 from .tables.losses import read_loss as read_loss
 from .tables.prices import read_prices as read_prices
 from .tables.reading import read_table as read_table

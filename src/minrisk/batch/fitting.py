@@ -17,6 +17,7 @@ from minrisk.core.base.labels import one_or_many, split_names
 from minrisk.core.learning.fitting import fit
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.learning.people import is_person
+from minrisk.core.rows.logged import logged_columns
 from minrisk.tables.cells import TableFile
 from minrisk.tables.column_types import Survey, find_column, infer, refuse_twins, survey_in_turn
 from minrisk.tables.conversion import Part
@@ -120,6 +121,7 @@ def surveyed(
     refuse_twins(first, [target, *features])
     ties = {option: column for option in ("groups", "time") for column in columns(option)}
     special = {target, weights, *ties.values(), *(find_column(name, first) for name in extra)}
+    ignore += [name for name in logged_columns(first.names) if name not in {*features, *special}]
     wanted = set(features or first.names) - set(ignore)
     # Folds obey a patient's id even where it is no feature. As labels, its cells may hold anything.
     people = [] if ties else [n for n in filter(is_person, first.names) if n not in wanted | special]
@@ -165,6 +167,7 @@ def fit_graph(
     with files.opened(split_names(map(str, one_or_many(features or ())))) as tables:
         first = tables[0]
         wanted, unwanted, labels = (_columns(each, first) for each in (features, ignore, categorical))
+        unwanted += [] if wanted else logged_columns(first.names)
         used = [name for name in first.names if name in (wanted or first.names) and name not in unwanted]
         if not used:
             raise InputError("No column is left to learn from. Ignore fewer.")

@@ -26,6 +26,7 @@ COMMANDS = {
     "monitor": "Watch a rule in use, and raise alerts when it goes stale.",
     "analyze": "Work out a model's risk, error bounds, thresholds and boundaries.",
     "export": "Write a rule as SQL, ONNX or a scorecard.",
+    "serve": "Answer cases over HTTP, and keep a log of the decisions.",
     "query": "Ask a belief network or an influence diagram about one case.",
     "convert": "Write a network in another format.",
     "report": "Write one HTML page about a model and its decisions.",

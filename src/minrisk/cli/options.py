@@ -167,7 +167,7 @@ def range_of(text: str, option: str) -> dict[str, list[float]]:
     return {name.strip(): values}
 
 
-def size_in_bytes(text: str) -> float:
+def size_in_bytes(text: str, option: str = "--max-memory") -> float:
     """A number of bytes, with or without a unit.
 
     >>> size_in_bytes("8GB"), size_in_bytes("1 KiB"), size_in_bytes("2e9")
@@ -175,7 +175,7 @@ def size_in_bytes(text: str) -> float:
     """
     found = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d+)?) ?((?:[kmgt]i?)?)b?", text.strip().lower())
     if not found:
-        raise InputError(f"--max-memory takes a size such as 500MB or 8GB, and {text!r} is not that.")
+        raise InputError(f"{option} takes a size such as 500MB or 8GB, and {text!r} is not that.")
     return float(found[1]) * _UNITS[found[2]]
 
 

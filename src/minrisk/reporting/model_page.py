@@ -12,15 +12,18 @@ from minrisk.core.measuring.evaluation import Evaluation
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.model import with_densities
 from minrisk.core.models.summary import FitSummary
+from minrisk.core.rows.table import Rows
+from minrisk.core.rules.rule import Rule
 from minrisk.plot.lettering import feature_text, percent
 from minrisk.plot.spread import continuous
 from minrisk.reporting.account import account, is_faithful
-from minrisk.reporting.blocks import Block, Page, Section, Step, Steps
+from minrisk.reporting.blocks import Block, CaseForm, Page, Section, Step, Steps
 from minrisk.reporting.case import case_section
 from minrisk.reporting.conditions import Leaf, short_rule
 from minrisk.reporting.cost import Costs, cost_in_words, modelled_risk, verdict
 from minrisk.reporting.editor import editor_blocks
 from minrisk.reporting.evidence import evidence_blocks
+from minrisk.reporting.form import model_form
 from minrisk.reporting.gallery import gallery
 from minrisk.reporting.network_page import size_in_words
 from minrisk.reporting.pictures import beside_form
@@ -75,6 +78,22 @@ def model_page(
         Section("Does it hold up?", list(evidence_blocks(subject, over))),
         Section("In pictures", list(gallery(subject, result, costs))),
         Section("The network", _network(subject, evidence)),
+        Section("What it rests on", list(_basis(subject))),
+    ]
+    return Page(_title(subject), _subtitle(subject), sections)
+
+
+def form_page(rule: Rule) -> Page:
+    """For costs that differ by row, with no rows. The form needs typical costs only to colour the actions."""
+    columns = {name: [labels[0] if labels else 1.0] for name, labels in rule.loss.needs(rule.columns).items()}
+    subject = Subject(rule, rule.model, rule.loss, 0, None, Rows(columns, 1))
+    if isinstance(form := model_form(subject, {}, None), CaseForm):
+        form = form._replace(data={**form.data, "needed": series(map(feature_text, rule.loss.columns))})
+    sections = [
+        Section("Try a case", [form]),
+        Section(
+            "What it costs", ["Its costs differ from case to case. To find their mean, give rows (--data)."]
+        ),
         Section("What it rests on", list(_basis(subject))),
     ]
     return Page(_title(subject), _subtitle(subject), sections)

@@ -29,7 +29,7 @@ from minrisk.networks.network import Network
 from minrisk.plot.lettering import percent
 from minrisk.reporting.blocks import CaseForm, Editor, Page
 from minrisk.reporting.diagram_page import diagram_page
-from minrisk.reporting.model_page import model_page
+from minrisk.reporting.model_page import form_page, model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
 from minrisk.reporting.subject import Subject
@@ -136,6 +136,14 @@ def write_report(
         else:
             page = _page_without_rule(model, evidence, seed, given)
         draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")
+
+
+def rule_page(rule: Rule, rows: Any, target: Any) -> str:
+    """The report as text. Without rows, a rule whose costs differ by row has only its form."""
+    if rows is None and rule.loss.columns:
+        return _html(form_page(rule))
+    subject = Subject.of(rule, 0, rows, target, by=(), groups=None, positive=None)
+    return _html(model_page(subject, {}, None, None))
 
 
 def _page_without_rule(thing: object, evidence: Mapping[Any, Any], seed: Seed, given: list[str]) -> Page:

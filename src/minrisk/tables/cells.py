@@ -89,6 +89,7 @@ class TableFile:
     point: Literal["sure", "likely", "doubtful"] = "sure"  # That 1.234 has a decimal point, if nothing tells.
     pointed: frozenset[str] = frozenset()  # Columns in which we spelled some numbers ourselves.
     typed: bool = False  # Whether text is text because the file says so.
+    typed_columns: frozenset[str] = frozenset()  # The same, of some columns only.
     size: int = 0  # In bytes, unpacked.
 
 

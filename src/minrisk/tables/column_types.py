@@ -108,7 +108,8 @@ def infer(
     rules = []
     for name in names:
         tally = merged(of_file[name] for of_file in tallies)
-        rule = _inferred(name, tally, conventions, label=name in labels, typed=all(t.typed for t in tables))
+        typed = all(table.typed or name in table.typed_columns for table in tables)
+        rule = _inferred(name, tally, conventions, label=name in labels, typed=typed)
         rules.append(replace(rule, finite=finite))
     files = zip(tables, tallies, strict=True)
     return [part for table, of_file in files for part in _parts(table, rules, of_file, conventions)]

@@ -37,7 +37,8 @@ def read_table(
     ----------
     path
         CSV or other delimited text, a workbook, Parquet, JSON Lines, or a file of Stata, SPSS, SAS or Weka,
-        gzipped or not. Also a folder, a glob, a list of those, or "-" for standard input.
+        gzipped or not; or the log of `minrisk serve`. Also a folder, a glob, a list of those, or "-" for
+        standard input.
     model
         A model, a rule or a network. Its columns are read by its schema, so a state called NA stays one.
     sheet

@@ -196,6 +196,10 @@ def _open(
         warn(f"{source} is not a workbook, so the sheet {sheet!r} has no bearing on it.")
     if head.startswith(b"PAR1\x15"):
         return open_parquet(path, scratch.with_suffix(".parquet"), source)
+    if head.startswith(b"SQLite format 3\x00"):
+        from minrisk.tables.decision_log import open_log
+
+        return open_log(path, scratch, source)
     if form := statistical_format(head):
         return open_statistical(path, scratch.with_suffix(".parquet"), source, form, encoding)
     for magic, packing in _PACKED.items():

@@ -17,6 +17,7 @@ from minrisk.core.learning.options import MOST_COLUMNS, Options
 from minrisk.core.learning.people import hashed, person_keys
 from minrisk.core.rows.columns import Coded, Column, as_column, check_index, coded
 from minrisk.core.rows.dates import dates_in_numbers, dates_of
+from minrisk.core.rows.logged import logged_columns
 from minrisk.core.rows.periods import period_keys
 from minrisk.core.rows.schema import Field, Schema, are_per_cents
 from minrisk.core.rows.table import Rows, as_rows, flat_name
@@ -272,6 +273,8 @@ def _laid_out(rows: Rows, taken: Mapping[str, Name], fitting: Options | None) ->
             raise InputError(f"Column {name!r} is the {role}, so it cannot be a feature. Leave it out.")
     wanted = dict.fromkeys(names if options.features is None else features)
     for name in ignored:
+        wanted.pop(name, None)
+    for name in logged_columns(rows.names) if options.features is None else ():
         wanted.pop(name, None)
     if len(wanted) > MOST_COLUMNS:
         raise TooLargeError(

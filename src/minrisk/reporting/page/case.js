@@ -87,6 +87,7 @@ function deciding(data, names, options) {
     const chances = logs && posterior(logs, priors ?? stated.classes.map(() => 1));
     if (!chances) return { refusal: whyNot(x, logs) };
     const own = run(data.costs, x)[0].map((cost) => (cost > 1e150 ? Infinity : cost > -1e150 ? cost : NaN));
+    if (data.needed && own.some(Number.isNaN)) return { refusal: `Enter ${data.needed} to see the answer.` };
     const costs = filled(loss, stated.varying, ({ at, typical }) =>
       Number.isNaN(own[at]) ? typical : own[at],
     );

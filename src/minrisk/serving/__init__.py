@@ -1,0 +1,1 @@
+"""A rule as a decision service, and as an MLflow model."""
