@@ -6,6 +6,7 @@ Each gives the rule's answer in memory on the same table without its blemishes, 
 import inspect
 import pickle
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from minrisk.reporting.wording import amount
 from tests.conformance import cases
 from tests.conformance.cases import CODE, EVERY_PAIR, KINDS, NEW, tables
 from tests.reporting.browsing import text_of
+from tests.serving.servers import in_thread
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
@@ -178,6 +180,32 @@ def test_the_commands_need_only_the_rule(case, saved, run_cli, no_pictures):
     if "best" not in case.name:  # Its query takes minutes to plan.
         said = run_cli("export", saved, "-o", "rule.sql", "--table", "loans", "--data", case.csv).out
         assert f"{(case.chances.max(axis=1) == 1).sum()} of 300 rows" in said
+
+
+def test_the_service_and_its_log(case, saved):
+    if saved is None:
+        return
+    written = pl.from_pandas(WRITTEN).to_dicts()
+    with in_thread(saved, log=(log := saved.with_name("log.db"))) as client:
+        answers = [*map(client.decide, written[:10]), *client.decide(written[10:])]
+    case.check([each["action"] for each in answers], [[*each["probabilities"].values()] for each in answers])
+    case.check_frame(table := mr.read_table(log, model=case.rule))
+    expected = case.rule.decide(CLEAN.with_columns(table["id"]))
+    for name in ("action", "risk", "propensity"):
+        assert [each[name] for each in answers] == pytest.approx(getattr(expected, name).tolist(), rel=1e-5)
+    assert case.rule.decide(table).action.tolist() == table["action"].to_list()
+
+
+def test_mlflow(case, tmp_path, monkeypatch):
+    import mlflow.pyfunc
+
+    if case.is_code:
+        with pytest.raises(mr.InputError, match=IS_CODE):
+            mr.to_mlflow(case.rule, tmp_path)
+        return
+    monkeypatch.setattr("sys.path", [*sys.path])
+    mr.to_mlflow(case.rule, tmp_path)
+    case.check_frame(mlflow.pyfunc.load_model(str(tmp_path)).predict(WRITTEN))
 
 
 def check_headline(case, path):

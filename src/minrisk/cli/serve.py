@@ -11,7 +11,7 @@ from minrisk.cli.inputs import StatedRule
 from minrisk.cli.options import AS_SAVED, Repeated, RuleOptions, Several, size_in_bytes
 from minrisk.cli.output import tell
 from minrisk.core.base.errors import InputError, warn
-from minrisk.core.base.option_text import texts_by_name
+from minrisk.core.base.labels import split_names
 from minrisk.core.rules.rule import Rule
 
 
@@ -73,7 +73,7 @@ def serve(
         )
     if workers < 1:
         raise InputError("--workers takes a number from 1 up.")
-    caps = [Cap(*each) for each in texts_by_name(capacity, "--capacity").items()]
+    caps = list(map(Cap, split_names(capacity)))
     if caps and log is None:
         raise InputError(
             "A capacity is counted in the log, so that it holds after a restart. Add --log FILE."

@@ -33,13 +33,13 @@ _FRESH = 0.005  # A forecast is renewed after this share of the period, or of th
 class Cap:
     """At most so many `slots` for an action in each period of the local calendar."""
 
-    def __init__(self, action: str, stated: str) -> None:
-        if not (found := re.fullmatch(rf"(\d+) */ *({'|'.join(_SECONDS)})", stated.strip())):
+    def __init__(self, stated: str) -> None:
+        if not (found := re.fullmatch(rf"(.+?) *= *(\d+) */ *({'|'.join(_SECONDS)})", stated)):
             raise InputError(
-                f"The capacity of {action!r} is {stated!r}. Give a whole number and a period, such as "
-                f"90/day. The periods are {', '.join(_SECONDS)}."
+                f"--capacity takes ACTION=N/PERIOD, such as review=90/day, and {stated!r} is not that. "
+                f"The periods are {', '.join(_SECONDS)}."
             )
-        self.action, self.slots, self.unit = action, int(found[1]), found[2]
+        self.action, self.slots, self.unit = found[1], int(found[2]), found[3]
         self.left = 0
         self._gains: list[float] = []
         self._to_come = self._good_for = 0.0
@@ -67,9 +67,8 @@ class Cap:
         since = log.execute(f"SELECT min(time) {recent[0]}", recent[1]).fetchone()[0] or now
         seen = _count(log, "wanted", action, start, end) + arriving
         # Earlier periods, of which the log saw all that lies ahead in this one, or nearly all.
-        shifts = [
-            k * length for k in range(1, _REMEMBERED + 1) if now - k * length > since - _TELLING * length
-        ]
+        back = min(end - since, now - since + _TELLING * length)
+        shifts = [k * length for k in range(1, _REMEMBERED + 1) if k * length < back]
         before = sum(_count(log, "wanted", action, start - shift, now - shift) for shift in shifts)
         after = sum(_count(log, "wanted", action, now - shift, end - shift) for shift in shifts)
         if shifts:

@@ -1,0 +1,141 @@
+"""The Open Inference Protocol, MLflow and schemathesis."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+import minrisk as mr
+from minrisk.serving.inference_protocol import JSON_LENGTH
+from tests.serving.servers import LOSS, MODEL, RULE
+
+INFER = "/v2/models/rule/infer"
+ROWS = {"x": [2, np.nan, -3], "job": ["b", "a", ""]}
+EXPECTED = RULE.decide(ROWS)
+
+
+def tensor(name, data, shape=None, datatype="FP64"):
+    return {
+        "name": name,
+        "data": data,
+        "shape": [len(data)] if shape is None else shape,
+        "datatype": datatype,
+    }
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [tensor("job", ROWS["job"], datatype="BYTES"), tensor("x", ROWS["x"])],
+        [tensor("job", ROWS["job"], [3, 1], "BYTES"), tensor("x", [[2], [None], [-3]], [3, 1])],
+        [tensor("input-0", [[2, "b"], [None, "a"], [-3, None]], [3, 2], "BYTES")],
+    ],
+)
+def test_tensors_give_the_librarys_answers(client, inputs):
+    reply = client.send(INFER, {"id": "q1", "inputs": inputs}).json
+    outputs = {each["name"]: each for each in reply["outputs"]}
+    assert (reply["id"], outputs["action"]["data"]) == ("q1", EXPECTED.action.tolist())
+    found = outputs["probabilities"]
+    assert np.reshape(found["data"], found["shape"]) == approx(EXPECTED.posterior)
+
+
+def test_the_binary_extension_is_read_and_written(client):
+    inputs = [
+        {"name": "x", "shape": [2], "datatype": "INT16", "parameters": {"binary_data_size": 4}},
+        {"name": "job", "shape": [2], "datatype": "BYTES", "parameters": {"binary_data_size": 9}},
+    ]
+    outputs = [{"name": name, "parameters": {"binary_data": True}} for name in ("action", "risk")]
+    head = json.dumps({"inputs": inputs, "outputs": outputs}).encode()
+    data, headers = b"\2\0\xfd\xff" + b"\1\0\0\0b\0\0\0\0", {JSON_LENGTH: str(len(head))}
+    reply = client.send(INFER, head + data, headers)
+    binary = reply.body[int(reply.headers[JSON_LENGTH]) :]
+    assert binary[:22] == b"\7\0\0\0decline\7\0\0\0approve"
+    assert np.frombuffer(binary[22:]) == approx(EXPECTED.risk[[0, 2]])
+    assert [client.send(INFER, head + data[:cut], headers).status for cut in (0, 3, 8, 12)] == [400] * 4
+
+
+@pytest.mark.parametrize(
+    ("request_", "said"),
+    [
+        ({"inputs": [tensor("x", [1], [-1])]}, "shape"),
+        ({"inputs": [tensor("x", [1, 2], [3])]}, "the shape [3] and 2 values"),
+        ({"inputs": [tensor("x", [1], [10**18, 10**18])]}, "and 1 values"),
+        ({"inputs": [tensor("x", [1]), tensor("x", [2])]}, "each field once"),
+        ({"inputs": [tensor("x", [1]), tensor("job", ["a", "b"])]}, "differ in length"),
+        ({"inputs": [tensor("job", "a", [1], "BYTES")]}, "data"),
+        ({"inputs": [tensor("x", ["high"])]}, "should hold numbers"),
+        ({"inputs": [tensor("x", [1])], "outputs": [{"name": "score"}]}, "'score' is not one of the outputs"),
+        ({"inputs": []}, "inputs"),
+    ],
+)
+def test_a_bad_inference_request_gets_400(client, request_, said):
+    reply = client.send(INFER, request_)
+    assert reply.status == 400
+    assert said in reply.json["error"]
+
+
+def test_only_the_models_own_name_and_version_are_answered(client):
+    found = client.send("/v2/models/rule").json
+    assert [(each["name"], each["datatype"]) for each in found["inputs"]] == [("x", "FP64"), ("job", "BYTES")]
+    assert client.send(f"/v2/models/rule/versions/{found['versions'][0]}/ready").status == 200
+    assert client.send("/v2/models/rule/versions/1/ready").status == 404
+    assert client.send("/v2/models/other/infer", {"inputs": [tensor("x", [1])]}).status == 404
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_tritons_client_gets_the_librarys_answers(client, binary):
+    triton = pytest.importorskip("tritonclient.http", reason="needs: pip install 'tritonclient[http]'")
+    with triton.InferenceServerClient(client.address) as theirs:
+        assert theirs.is_server_live()
+        assert theirs.is_server_ready()
+        assert theirs.is_model_ready("rule")
+        assert theirs.get_server_metadata()["name"] == "minrisk"
+        inputs = []
+        for each in theirs.get_model_metadata("rule")["inputs"]:
+            values = np.array(ROWS[each["name"]], object if each["datatype"] == "BYTES" else float)
+            inputs.append(
+                triton.InferInput(each["name"], [3], each["datatype"]).set_data_from_numpy(values, binary)
+            )
+        outputs = (
+            None
+            if binary
+            else [triton.InferRequestedOutput(name, False) for name in ("action", "probabilities")]
+        )
+        result = theirs.infer("rule", inputs, outputs=outputs)
+    assert result.as_numpy("action").astype(str).tolist() == EXPECTED.action.tolist()
+    assert result.as_numpy("probabilities") == approx(EXPECTED.posterior)
+
+
+def test_mlflow_loads_the_rule_and_takes_whole_numbers_blanks_and_ids(tmp_path, monkeypatch):
+    import mlflow.pyfunc
+
+    monkeypatch.setattr("sys.path", [*sys.path])
+    mr.to_mlflow(MODEL, tmp_path / "model", LOSS)
+    assert not {file.suffix for file in tmp_path.rglob("*")} & {".pkl", ".pickle", ".pyc", ".nbc", ".nbi"}
+    model = mlflow.pyfunc.load_model(str(tmp_path / "model"))
+    for dtype in ("float64", "float32", "Int64"):
+        rows = pd.DataFrame(ROWS | {"id": [5, 6, 7], "note": "x"}, index=[9, 8, 7]).astype({"x": dtype})
+        found = model.predict(rows)
+        assert found[["id", "action"]].to_dict("list") == {
+            "id": [5, 6, 7],
+            "action": EXPECTED.action.tolist(),
+        }
+        assert found[["p_bad", "p_good"]].to_numpy() == approx(EXPECTED.posterior)
+        assert found.index.tolist() == [9, 8, 7]
+    assert model.predict({"x": 2, "job": "b"})["risk"].tolist() == approx([EXPECTED.risk[0]])
+    with pytest.raises(mr.InputError, match="is not empty"):
+        mr.to_mlflow(RULE, tmp_path / "model")
+
+
+def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(client, tmp_path, request):
+    examples, phases = (300, "coverage,fuzzing") if request.config.getoption("thorough") else (15, "fuzzing")
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"http://{client.address}/openapi.json"]
+    options = ["--checks", checks, "--max-examples", str(examples), "--phases", phases, "--seed", "0"]
+    done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Tested: 3" in done.stdout
