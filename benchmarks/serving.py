@@ -82,7 +82,8 @@ class Server:
                 link.sendall(next(requests))
             while selector.get_map():
                 for link in (key.fileobj for key, _ in selector.select()):
-                    assert (more := link.recv(1 << 20)), "The server closed a connection."
+                    more = link.recv(1 << 16)
+                    assert more, "The server closed a connection."
                     headers, _, body = (data := received[link] + more).partition(b"\r\n\r\n")
                     if not body or len(body) < int(re.search(rb"content-length: (\d+)", headers)[1]):
                         received[link] = data

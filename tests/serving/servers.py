@@ -97,7 +97,8 @@ def as_command(path, *options, **environment):
     ) as process:
         try:
             line = process.stdout.readline().decode()
-            assert (found := re.search(r"http://127\.0\.0\.1:(\d+)", line)), line
+            found = re.search(r"http://127\.0\.0\.1:(\d+)", line)
+            assert found, line
             yield Client(int(found[1]), process)
         finally:
             with suppress(psutil.NoSuchProcess):
@@ -126,9 +127,10 @@ def under_load(client, threads=4):
                     reply = connection.getresponse()
                     (answers if reply.status == 200 else failures).append(json.loads(reply.read()))
                 except (OSError, http.client.HTTPException) as error:
-                    return failures.append(error)
+                    failures.append(error)
+                    return
                 if done.is_set():
-                    return None
+                    return
 
     callers = [threading.Thread(target=ask, args=[name]) for name in range(threads)]
     for caller in callers:

@@ -82,7 +82,7 @@ def test_the_day_is_the_local_one_even_when_it_has_25_hours(ask, monkeypatch):
 
 
 def days_of(ask, counts, hours, seed=0):
-    """For each day, the slots that were used; and their gain and first-come's, over the most with hindsight."""
+    """Each day's slots that were used; and their gain and first-come's, over the most with hindsight."""
     rng, found = np.random.default_rng(seed), []
     ask([], review="30/day")
     for day, count in enumerate(counts):

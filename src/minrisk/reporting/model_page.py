@@ -85,7 +85,7 @@ def model_page(
 
 def form_page(rule: Rule) -> Page:
     """For costs that differ by row, with no rows. The form needs typical costs only to colour the actions."""
-    columns = {name: [labels[0] if labels else 1.0] for name, labels in rule.loss.needs(rule.columns).items()}
+    columns = {name: [labels[0] if labels else 1.0] for name, labels in rule.needs(rule.columns).items()}
     subject = Subject(rule, rule.model, rule.loss, 0, None, Rows(columns, 1))
     if isinstance(form := model_form(subject, {}, None), CaseForm):
         form = form._replace(data={**form.data, "needed": series(map(feature_text, rule.loss.columns))})

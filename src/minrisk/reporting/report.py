@@ -17,6 +17,7 @@ from minrisk.core.base.errors import InputError
 from minrisk.core.base.files import replacing
 from minrisk.core.base.labels import match_names, one_or_many
 from minrisk.core.base.probabilities import Priors
+from minrisk.core.base.scratch import scratch_folder
 from minrisk.core.decision.loss import Loss
 from minrisk.core.measuring.holdout import each_warning_once
 from minrisk.core.models.checks import is_model
@@ -27,8 +28,10 @@ from minrisk.monitoring.periods import Monitoring
 from minrisk.networks.influence import InfluenceDiagram
 from minrisk.networks.network import Network
 from minrisk.plot.lettering import percent
+from minrisk.reporting.action_page import action_page
 from minrisk.reporting.blocks import CaseForm, Editor, Page
 from minrisk.reporting.diagram_page import diagram_page
+from minrisk.reporting.logged import logged_for, with_cautions, with_record
 from minrisk.reporting.model_page import form_page, model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
@@ -64,6 +67,8 @@ def write_report(
     prices: Prices | Mapping[Any, float] | None = None,
     by: str | Sequence[str] | None = None,
     groups: Any = None,
+    action: Any = None,
+    propensity: Any = None,
     positive: Any = None,
     over: Mapping[str, Iterable[float]] | None = None,
     title: str | None = None,
@@ -95,7 +100,7 @@ def write_report(
         What measurements cost. Only those with a price are then weighed as the next one to take.
     by
         A column of the labelled rows, or several, for each of whose groups or periods the page has figures.
-    groups, positive
+    groups, positive, action, propensity
         As `score` takes them.
     over
         Parameters of the loss, each with the values to sweep. By default a quarter to twice its own.
@@ -120,6 +125,7 @@ def write_report(
         raise InputError("Give the evidence as a mapping for one case, such as {'fever': 'high'}.")
     deciding = {"loss": loss, "rows": rows, "target": target, "priors": priors, "prices": prices}
     deciding |= {"by": by, "groups": groups, "positive": positive, "over": over}
+    deciding |= {"action": action, "propensity": propensity}
     given = [name for name, value in deciding.items() if value is not None]
     evidence = {} if evidence is None else dict(evidence)
     with each_warning_once(), replacing(path) as draft:
@@ -131,19 +137,31 @@ def write_report(
             if variable is not None and rows is not None and target is None:
                 target = match_names([variable], as_rows(rows).names).get(variable)
             by = () if by is None else one_or_many(by)
-            subject = Subject.of(rule, seed, rows, target, by=by, groups=groups, positive=positive)
-            page = model_page(subject, evidence, prices, over)
+            usual = rule.with_exploration(None)
+            logged = logged_for(usual, rows, target, action, propensity, groups)
+            if rule.model.action_column is not None and not (evidence or prices or over):
+                page = action_page(usual)
+            else:
+                usual.model.unaffected("A page with a case, prices or a sweep")
+                labels, parts, people = (None, (), None) if logged else (target, by, groups)
+                subject = Subject.of(usual, seed, rows, labels, by=parts, groups=people, positive=positive)
+                page = model_page(subject, evidence, prices, over)
+            page = with_cautions(with_record(page, logged, rows, by) if logged else page, rule, logged)
         else:
             page = _page_without_rule(model, evidence, seed, given)
         draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")
 
 
 def rule_page(rule: Rule, rows: Any, target: Any) -> str:
-    """The report as text. Without rows, a rule whose costs differ by row has only its form."""
-    if rows is None and rule.loss.columns:
-        return _html(form_page(rule))
-    subject = Subject.of(rule, 0, rows, target, by=(), groups=None, positive=None)
-    return _html(model_page(subject, {}, None, None))
+    """The report as text; or just its form, if the report needs rows and there are none."""
+    with scratch_folder() as folder:
+        try:
+            write_report(rule, folder / "page.html", rows=rows, target=target)
+        except InputError:
+            if rows is not None or not rule.columns:
+                raise
+            return _html(form_page(rule.with_exploration(None)))
+        return (folder / "page.html").read_text(encoding="utf-8")
 
 
 def _page_without_rule(thing: object, evidence: Mapping[Any, Any], seed: Seed, given: list[str]) -> Page:

@@ -49,14 +49,18 @@ class Answerer:
         ids = [checked_id(case.get(ID), row) for row, case in enumerate(cases)]
         ids = [_fresh_id() if each is None else each for each in ids]
         columns = {field.name: self._column(cases, name) for name, field in self.fields.items()}
-        rows = Rows({ID: list(map(str, ids)), **columns}, len(cases))
+        rows = Rows({ID: list(map(str, ids)), **columns} if self.rule.draws else columns, len(cases))
         with withheld() as said:
             decisions = self.rule.decide(rows)
         cautions = list(self._cautions(rows, said))
-        carried = [self._carried(case) for case in cases]
+        extras = [self._carried(case) for case in cases]
+        if self.rule.model.action_column is not None:
+            for own, found in zip(extras, _by_action(decisions), strict=True):
+                own["probabilities_by_action"] = found
         if reasons:
-            carried = [why | own for why, own in zip(self._reasons(rows, decisions), carried, strict=True)]
-        return Batch(self, cases, ids, rows, decisions, cautions, carried)
+            for own, found in zip(extras, self._reasons(rows, decisions), strict=True):
+                own["reasons"] = found
+        return Batch(self, cases, ids, rows, decisions, cautions, extras)
 
     def _checked(self, case: Any, row: int) -> Record:
         """The case with its fields in the rule's own spelling."""
@@ -114,7 +118,7 @@ class Answerer:
         columns = [getattr(found, name).tolist() for name in _REASONS]
         for *values, weights in zip(*columns, found.contributions.tolist(), strict=True):
             parts = dict(zip(map(str, found.features), weights, strict=True))
-            yield {"reasons": {**dict(zip(_REASONS, values, strict=True)), "contributions": parts}}
+            yield {**dict(zip(_REASONS, values, strict=True)), "contributions": parts}
 
 
 @dataclass(frozen=True)
@@ -150,6 +154,13 @@ class Batch:
             }
             for row, chosen in enumerate(made.action_index.tolist())
         ]
+
+
+def _by_action(made: Decisions) -> Iterator[Record]:
+    """An action that was never tried on such cases has none."""
+    for posteriors, tried in zip(made.posterior_by_action.tolist(), made.tried, strict=True):
+        named = (dict(zip(map(str, made.classes), each, strict=True)) for each in posteriors)
+        yield {str(a): p if known else None for a, p, known in zip(made.actions, named, tried, strict=True)}
 
 
 def _if_impossible(action: Label | None) -> list[str]:

@@ -9,20 +9,18 @@ from urllib.parse import quote
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from minrisk import __version__
-from minrisk.core.base.errors import InputError, MinriskError, RowError, withheld
+from minrisk.core.base.errors import InputError, RowError, withheld
 from minrisk.core.base.labels import Matcher
 from minrisk.serving import inference_protocol as protocol
 from minrisk.serving.answering import Answerer, checked_id
 from minrisk.serving.guard import Guard, body_of, json_response, parsed
-from minrisk.serving.log import LogError, UnknownIdError
 from minrisk.serving.openapi import openapi
 from minrisk.serving.service import Service, Settings
 
@@ -33,7 +31,7 @@ def application(settings: Settings) -> ASGIApp:
     calls = Calls(service := Service(settings))
 
     @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+    async def lifespan(_: object) -> AsyncIterator[None]:
         watching = asyncio.create_task(service.watch())
         yield
         watching.cancel()
@@ -52,15 +50,7 @@ def application(settings: Settings) -> ASGIApp:
     for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
         routes += [Route(model, calls.model), Route(f"{model}/ready", calls.health)]
         routes.append(Route(f"{model}/infer", calls.infer, methods=["POST"]))
-    refusals = dict.fromkeys([HTTPException, MinriskError, msgspec.ValidationError], _refused)
-    return Guard(Starlette(routes=routes, exception_handlers=refusals, lifespan=lifespan), service)
-
-
-async def _refused(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return json_response({"error": error.detail}, error.status_code, error.headers)
-    usual = 400 if request.scope["path"].startswith("/v2/") else 422
-    return json_response({"error": str(error)}, {LogError: 503, UnknownIdError: 404}.get(type(error), usual))
+    return Guard(Router(routes, lifespan=lifespan), service)
 
 
 class Outcome(msgspec.Struct):

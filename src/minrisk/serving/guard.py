@@ -1,9 +1,10 @@
-"""What every request passes: the checks on its sender, the limit on its body, and the clock."""
+"""What every request passes: the checks on its sender, the limit on its body, the clock, and any refusal."""
 
 import base64
 import hmac
 import ipaddress
 import json
+import re
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -15,10 +16,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from minrisk.core.base.errors import InputError
+from minrisk.core.base.errors import InputError, MinriskError
+from minrisk.serving.log import LogError, UnknownIdError
 from minrisk.serving.service import Service
 
 _OPEN_TO_ALL = ("/v2/health/live", "/v2/health/ready")
+_STATUSES: dict[type, int] = {LogError: 503, UnknownIdError: 404}
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="minrisk"'}  # A browser then asks for the token.
 
 
@@ -27,7 +30,6 @@ def json_response(value: object, status: int = 200, headers: Any = None) -> Resp
     return Response(msgspec.json.encode(value), status, headers, "application/json")
 
 
-@lru_cache(16)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host.strip("[]")).is_loopback
@@ -49,29 +51,35 @@ class Guard:
             return send(message)
 
         try:
-            refusal = None if scope["path"] in _OPEN_TO_ALL else self._refusal(dict(scope["headers"]))
-            return await (refusal or self.app)(scope, receive, noting)
+            if scope["path"] not in _OPEN_TO_ALL:
+                self._check(dict(scope["headers"]))
+            await self.app(scope, receive, noting)
+        except HTTPException as error:
+            await json_response({"error": error.detail}, error.status_code, error.headers)(
+                scope, receive, noting
+            )
+        except (MinriskError, msgspec.ValidationError) as error:
+            status = _STATUSES.get(type(error), 400 if scope["path"].startswith("/v2/") else 422)
+            await json_response({"error": str(error)}, status)(scope, receive, send)
         finally:
             call = getattr(scope.get("endpoint"), "__name__", "none")
             self.metrics.latency(call, status).observe(time.perf_counter() - start)
 
-    def _refusal(self, headers: dict[bytes, bytes]) -> Response | None:
-        token, host = self.settings.token, headers.get(b"host", b"localhost").decode("latin-1")
+    def _check(self, headers: dict[bytes, bytes]) -> None:
+        token, host = self.settings.token, headers.get(b"host", b"localhost")
         if token and not hmac.compare_digest(_token_in(headers.get(b"authorization", b"")), token.encode()):
-            return json_response({"error": "Send the header Authorization: Bearer TOKEN."}, 401, _CHALLENGE)
+            raise HTTPException(401, "Send the header Authorization: Bearer TOKEN.", _CHALLENGE)
         # Any web page can make a browser post here, and can point its own host name at this machine.
-        if b"origin" in headers and headers[b"origin"].decode("latin-1").partition("//")[2] != host:
-            return json_response({"error": "Requests from the pages of other sites are refused."}, 403)
-        if self.settings.local_only and not is_loopback(
-            host.rstrip("0123456789").rstrip(":") if ":" in host else host
-        ):
-            error = (
-                "The service answers only as localhost. For other names, start it with a token or --no-token."
-            )
-            return json_response({"error": error}, 403)
-        if int(headers.get(b"content-length", 0)) > self.settings.max_body:
-            return json_response({"error": _too_large(self.settings.max_body)}, 413)
-        return None
+        if b"origin" in headers and headers[b"origin"].partition(b"//")[2] != host:
+            raise HTTPException(403, "Requests from the pages of other sites are refused.")
+        if self.settings.local_only and not _names_this_machine(host):
+            raise HTTPException(403, "Ask for localhost, or start the service with a token or --no-token.")
+        _check_size(int(headers.get(b"content-length", 0)), self.settings.max_body)
+
+
+@lru_cache(16)
+def _names_this_machine(host: bytes) -> bool:
+    return is_loopback(re.sub(r":\d+$", "", host.decode("latin-1")))
 
 
 def _token_in(authorization: bytes) -> bytes:
@@ -82,8 +90,9 @@ def _token_in(authorization: bytes) -> bytes:
     return given.strip() if scheme.lower() == b"bearer" else b""
 
 
-def _too_large(most: int) -> str:
-    return f"The body is over the limit of {most:,} bytes. Send fewer cases at once, or raise --max-body."
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise HTTPException(413, f"The body is over {most:,} bytes. Send fewer cases, or raise --max-body.")
 
 
 async def body_of(request: Request, most: int) -> bytes:
@@ -95,16 +104,16 @@ async def body_of(request: Request, most: int) -> bytes:
             raise HTTPException(400, "The request broke off.")
         body += message.get("body", b"")
         more = message.get("more_body", False)
-        if len(body) > most:
-            raise HTTPException(413, _too_large(most))
+        _check_size(len(body), most)
     return bytes(body)
 
 
 def parsed(body: bytes) -> Any:
     try:
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(body)
-        # Python writes NaN for a blank, which only its own reader takes.
+        return msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        pass
+    try:  # Python writes NaN for a blank, which only its own reader takes.
         value = json.loads(body, parse_constant=lambda word: None if word == "NaN" else float(word))
         msgspec.json.encode(value)  # Refuses half a surrogate pair.
     except (ValueError, RecursionError) as error:

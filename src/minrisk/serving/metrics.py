@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Summary, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from minrisk.serving.answering import Record
@@ -18,7 +18,10 @@ class Metrics:
     def __init__(self) -> None:
         own = self._registry = CollectorRegistry()
         decisions = Counter("minrisk_decisions", "Cases decided.", ["action"], registry=own)
-        risk = Summary("minrisk_risk", "Their expected loss, where it is finite.", ["action"], registry=own)
+        # No counter, since gains are negative losses.
+        risk = Gauge(
+            "minrisk_risk_sum", "Their expected loss.", ["action"], registry=own, multiprocess_mode="sum"
+        )
         seconds = Histogram(
             "minrisk_request_seconds", "Time to answer.", ["call", "status"], registry=own, buckets=_SECONDS
         )
@@ -27,14 +30,13 @@ class Metrics:
         self.cautioned = Counter("minrisk_cautioned", "Cases decided with a caution.", registry=own)
         self.refused_rules = Counter("minrisk_refused_rules", "Rule files not taken up.", registry=own)
 
-    def count(self, answers: Iterable[Record]) -> None:
-        for answer in answers:
-            decisions, risk = self.of_action("" if answer["action"] is None else str(answer["action"]))
-            decisions.inc()
-            if math.isfinite(answer["risk"]):
-                risk.observe(answer["risk"])
-            if answer["cautions"]:
-                self.cautioned.inc()
+    def count(self, answers: Sequence[Record]) -> None:
+        for action in {answer["action"] for answer in answers}:
+            risks = [answer["risk"] for answer in answers if answer["action"] == action]
+            decisions, risk = self.of_action("" if action is None else str(action))
+            decisions.inc(len(risks))
+            risk.inc(sum(filter(math.isfinite, risks)))
+        self.cautioned.inc(sum(1 for answer in answers if answer["cautions"]))
 
     def text(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

@@ -71,7 +71,7 @@ def _signature(rule: Rule) -> dict[str, str] | None:
     """The schema reads the cells. Under stricter types MLflow would refuse whole numbers, or blanks."""
     if not all(isinstance(name, str) for name in rule.model.features):
         return None
-    names = dict.fromkeys([*Answerer(rule).fields, ID])
+    names = dict.fromkeys([*Answerer(rule).fields, *rule.keys, ID])
     numbers = ["risk", *(f"p_{label}" for label in rule.loss.classes), "propensity"]
     outputs = [{"name": "action", "type": "any"}, *({"name": name, "type": "double"} for name in numbers)]
     inputs = [{"name": name, "type": "any", "required": False} for name in names]

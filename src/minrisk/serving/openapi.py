@@ -31,7 +31,7 @@ def openapi(name: str, answerer: Answerer, *, needs_token: bool) -> Record:
     )
     schemas |= {
         "Case": {"type": "object", "properties": {"id": _ID, **fields}, "minProperties": 1},
-        "Answer": _object(answer, reasons={"type": "object"}),
+        "Answer": _object(answer, reasons={"type": "object"}, probabilities_by_action={"type": "object"}),
         "Outcome": _object({"id": _ID, "outcome": {"enum": [*loss.classes, None]}}),
     }
     decide = _post("Decide one case, or a list of them.", _one_or_list("Case"), _one_or_list("Answer"))
