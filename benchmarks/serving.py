@@ -109,11 +109,10 @@ def started(command: Sequence[object], path: str, bodies: Sequence[object]) -> I
     try:
         server = Server(process, port, path, bodies)
         while process.poll() is None:
-            with suppress(urllib.error.URLError):
-                server.ask(bodies[0])
+            with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.2)
-        assert process.poll() is None, f"{words} did not start."
+        server.ask(bodies[0])
         yield server
     finally:
         with suppress(psutil.NoSuchProcess):

@@ -143,6 +143,19 @@ def test_a_randomised_rule_draws_by_the_id_as_the_library_does(tmp_path):
     assert np.mean([each["action"] == "yes" for each in nameless]) == approx(0.4, abs=0.07)
 
 
+def test_a_rule_under_limits_reads_the_column_of_its_groups(tmp_path, no_pictures):
+    rows = MODEL.sample(600, seed=0).select("x", "job").with_row_index("id")
+    rows = rows.with_columns(band=(rows["x"] + rows["id"] % 3 > 1).cast(str))
+    limits = [mr.Limit("review", at_most=0.05), mr.Limit("approve", by="band", within=0.05)]
+    mr.save(rule := RULE.within(limits, rows), tmp_path / "rule.json")
+    with in_thread(tmp_path / "rule.json", log=tmp_path / "log.db") as client:
+        actions = [each["action"] for each in client.decide(rows.to_dicts())]
+        assert "band" in client.send("/openapi.json").json["components"]["schemas"]["Case"]["properties"]
+        assert client.send("/").status == 200
+    assert actions == rule.decide(rows).action.tolist() != RULE.decide(rows).action.tolist()
+    assert actions == rule.decide(mr.read_table(tmp_path / "log.db", model=rule)).action.tolist()
+
+
 def test_metrics_count_actions_risk_cautions_and_every_status(path):
     with in_thread(path) as client:
         assert b'minrisk_decisions_total{action="review"} 0.0' in client.send("/metrics").body
@@ -150,7 +163,7 @@ def test_metrics_count_actions_risk_cautions_and_every_status(path):
         client.send("/decide", {"x": "high"})
         client.send("/no/such/call")
         assert client.metric("minrisk_decisions_total", action="decline") == 2
-        assert client.metric("minrisk_risk_sum", action="approve") == approx(5 * p_bad(-3))
+        assert client.metric("minrisk_risk", action="approve") == approx(5 * p_bad(-3))
         assert client.metric("minrisk_cautioned_total") == 1
         for call, status in [("decide", "200"), ("decide", "422"), ("none", "404")]:
             assert client.metric("minrisk_request_seconds_count", call=call, status=status) == 1

@@ -2,6 +2,7 @@
 
 import sqlite3
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from pytest import approx
 
 import minrisk as mr
 from minrisk.serving.answering import Answerer
+from minrisk.serving.caps import Cap
 from minrisk.serving.log import Log
 from tests.serving.servers import LOSS, RULE, in_thread
 
@@ -176,3 +178,44 @@ def test_a_log_of_version_1_is_read_and_added_to(tmp_path):
     assert table["time"][0] == datetime(2027, 1, 15, 8)
     assert table["p_bad"].to_list() == approx([1 / (1 + 7 / 3 * np.exp(-4)), 0.3])
     assert isinstance(table.schema["time"], pl.Datetime)
+
+
+def test_services_that_start_together_share_one_new_log(tmp_path):
+    for attempt in range(10):
+        with ThreadPoolExecutor(4) as pool:
+            logs = list(pool.map(Log, [tmp_path / f"{attempt}.db"] * 4))
+        for log in logs:
+            log.keep(Answerer(RULE).decided([{"x": 0}]))
+            log.close()
+    assert len(mr.read_table(tmp_path / "*.db")) == 40
+
+
+def test_an_exploring_rules_log_teaches_what_each_action_does(run_cli, tmp_path):
+    """An offer halves the chance of leaving, from 0.6. The rule knows nothing of it, and hardly makes one."""
+    loss = mr.Loss({"wait": {"leaves": 10, "stays": 0}, "offer": {"leaves": 11, "stays": 1}})
+    model = mr.Model({label: mr.Gaussian(0, sd=1) for label in ("leaves", "stays")}, features=["x"])
+    mr.save(rule := mr.Rule(model, loss, explore=0.3), "rule.json")
+    rng = np.random.default_rng(0)
+    cases = [{"id": n, "x": x} for n, x in enumerate(rng.normal(size=1500).tolist())]
+    with in_thread(tmp_path / "rule.json", log=(log := tmp_path / "log.db")) as client:
+        actions = [each["action"] for each in client.decide(cases)]
+        leaves = rng.random(len(cases)) < np.where(np.equal(actions, "offer"), 0.3, 0.6)
+        client.send(
+            "/outcomes",
+            [{"id": n, "outcome": "leaves" if left else "stays"} for n, left in enumerate(leaves)],
+        )
+    table, expected = mr.read_table(log), rule.decide(cases)
+    assert actions == expected.action.tolist()
+    assert table["propensity"].to_list() == approx(expected.propensity)
+    done = "--target", "outcome", "--action", "action", "--propensity", "propensity"
+    run_cli("fit", log, *done, "--method", "additive", "-o", "model.json")
+    assert mr.load("model.json").features == ("x",)
+    mr.save(mr.Rule(mr.load("model.json"), loss), "next.json")
+    assert run_cli("evaluate", "next.json", log, *done, "--json").json()["cost"] == approx(1 + 3, abs=0.7)
+    run_cli("monitor", "next.json", log, "--reference", log, *done)
+    with in_thread(tmp_path / "next.json", log=log, caps=[Cap("offer=1/week")]) as client:
+        assert client.send("/").status == 200
+        answer = client.decide({"x": 0}, "?reasons=1")  # The week's offers were made above.
+    by_action = answer["probabilities_by_action"]
+    assert (answer["action"], answer["probabilities"]) == ("wait", by_action["wait"])
+    assert [by_action[each]["leaves"] for each in ("wait", "offer")] == approx([0.6, 0.3], abs=0.08)

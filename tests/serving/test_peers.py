@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from urllib.error import HTTPError
 
 import numpy as np
 import pandas as pd
@@ -129,6 +130,25 @@ def test_mlflow_loads_the_rule_and_takes_whole_numbers_blanks_and_ids(tmp_path, 
     assert model.predict({"x": 2, "job": "b"})["risk"].tolist() == approx([EXPECTED.risk[0]])
     with pytest.raises(mr.InputError, match="is not empty"):
         mr.to_mlflow(RULE, tmp_path / "model")
+
+
+def test_mlflows_server_answers_from_the_folder_alone(tmp_path, request, monkeypatch):
+    if not request.config.getoption("thorough"):
+        pytest.skip("MLflow's server is slow to start; --thorough runs it")
+    from benchmarks.serving import started
+
+    mr.to_mlflow(RULE, tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    cases = [{"id": "007", "x": 2, "job": "b"}, {"id": "8", "x": None, "job": "a"}, {"id": "9", "x": -3}]
+    command = [sys.executable, "-m", "mlflow", "models", "serve", "-m", tmp_path, "--env-manager", "local"]
+    with started(command, "/invocations", [{"dataframe_records": cases}]) as server:
+        found = server.ask({"dataframe_records": cases})["predictions"]
+        with pytest.raises(HTTPError, match="400"):
+            server.ask({"dataframe_records": [{"x": "high", "job": "a"}]})
+    assert [(each["id"], each["action"]) for each in found] == [
+        *zip(["007", "8", "9"], EXPECTED.action, strict=True)
+    ]
+    assert [each["p_bad"] for each in found] == approx(EXPECTED.posterior[:, 0])
 
 
 def test_schemathesis_finds_no_500_and_no_answer_outside_the_schema(client, tmp_path, request):

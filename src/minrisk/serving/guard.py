@@ -55,9 +55,8 @@ class Guard:
                 self._check(dict(scope["headers"]))
             await self.app(scope, receive, noting)
         except HTTPException as error:
-            await json_response({"error": error.detail}, error.status_code, error.headers)(
-                scope, receive, noting
-            )
+            status = error.status_code
+            await json_response({"error": error.detail}, status, error.headers)(scope, receive, send)
         except (MinriskError, msgspec.ValidationError) as error:
             status = _STATUSES.get(type(error), 400 if scope["path"].startswith("/v2/") else 422)
             await json_response({"error": str(error)}, status)(scope, receive, send)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -19,14 +20,14 @@ class Metrics:
         own = self._registry = CollectorRegistry()
         decisions = Counter("minrisk_decisions", "Cases decided.", ["action"], registry=own)
         # No counter, since gains are negative losses.
-        risk = Gauge(
-            "minrisk_risk_sum", "Their expected loss.", ["action"], registry=own, multiprocess_mode="sum"
-        )
+        risk = Gauge("minrisk_risk", "Their total risk.", ["action"], registry=own, multiprocess_mode="sum")
         seconds = Histogram(
             "minrisk_request_seconds", "Time to answer.", ["call", "status"], registry=own, buckets=_SECONDS
         )
         self.of_action = cache(lambda action: (decisions.labels(action), risk.labels(action)))
         self.latency = cache(seconds.labels)
+        for call, status in product(("decide", "infer", "outcomes"), (200, 503)):
+            self.latency(call, status)  # On a full disk, the workers' files could not grow.
         self.cautioned = Counter("minrisk_cautioned", "Cases decided with a caution.", registry=own)
         self.refused_rules = Counter("minrisk_refused_rules", "Rule files not taken up.", registry=own)
 

@@ -24,14 +24,14 @@ _STARTING = 60  # Seconds, for which a worker may be too busy to answer its pare
 
 def run(settings: Settings, host: str, port: int, workers: int, announce: Callable[[str], None]) -> None:
     """Serve until SIGTERM or Ctrl-C. `announce` is told the address."""
+    if settings.log:  # Any fault shows now, and workers do not race to make the tables.
+        Log(settings.log, settings.caps).close()
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Check --host and --port.") from None
-    if settings.log:  # Any fault shows now, and workers do not race to make the tables.
-        Log(settings.log, settings.caps).close()
     config = uvicorn.Config(
         partial(_worker, settings),
         factory=True,
