@@ -198,7 +198,8 @@ def test_the_service_and_its_log(case, saved):
     case.check([each["action"] for each in answers], [[*each["probabilities"].values()] for each in answers])
     case.check_frame(table := mr.read_table(log, model=case.rule))
     expected = case.rule.decide(CLEAN.with_columns(table["id"]))
-    for name in ("action", "risk", "propensity"):
+    assert [each["action"] for each in answers] == expected.action.tolist()
+    for name in ("risk", "propensity"):
         assert [each[name] for each in answers] == pytest.approx(getattr(expected, name).tolist(), rel=1e-5)
     assert case.rule.decide(table).action.tolist() == table["action"].to_list()
 

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 import minrisk as mr
+from minrisk.core.base.errors import withheld
 from minrisk.serving.answering import Answerer
 from minrisk.serving.caps import Cap
 from minrisk.serving.log import Log
@@ -126,7 +127,9 @@ def test_the_propensity_is_that_of_the_action_taken(ask):
     sides = {"no": {"a": 0.5, "b": 0.5}, "yes": {"a": 0.1, "b": 0.9}}
     model = mr.Model({label: mr.Categorical(own) for label, own in sides.items()}, features=["k"])
     by = Answerer(mr.neyman_pearson(model, protect="no", alpha=0.2))
-    ask([], yes="5/day")
+    with withheld() as said:  # A warning would print the case.
+        ask([{"k": "a secret"}], MIDNIGHT - 30 * DAY, by, yes="5/day")
+    assert said == []
     answers = [ask([{"id": n, "k": "b"}], by=by)[0] for n in range(60)]
     full = max(n for n, each in enumerate(answers) if each["action"] == "yes") + 1
     assert {each["action"]: each["propensity"] for each in answers[:full]} == approx({"yes": 0.4, "no": 0.6})

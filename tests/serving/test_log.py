@@ -167,6 +167,17 @@ def test_a_log_that_is_removed_under_the_service_gives_503(path):
         assert client.send("/decide", {"x": 0}).status == 503
 
 
+def test_a_lock_that_is_held_for_long_gives_an_error_and_does_no_harm(tmp_path, monkeypatch):
+    monkeypatch.setattr("minrisk.serving.log._PATIENCE", 0.05)
+    batch = Answerer(RULE).decided([{"x": 0}])
+    with closing(Log(tmp_path / "log.db")) as log, closing(sqlite3.connect(log.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(mr.MinriskError, match="database is locked"):
+            log.keep(batch)
+        other.rollback()
+        assert len(log.keep(batch)[1]) == 1
+
+
 def test_a_log_of_version_1_is_read_and_added_to(tmp_path):
     with closing(sqlite3.connect(tmp_path / "log.db")) as db:
         db.executescript(Path(__file__).with_name("log_version_1.sql").read_text(encoding="utf-8"))

@@ -44,14 +44,15 @@ def test_tensors_give_the_librarys_answers(client, inputs):
     assert np.reshape(found["data"], found["shape"]) == approx(EXPECTED.posterior)
 
 
-def test_the_binary_extension_is_read_and_written(client):
+@pytest.mark.parametrize(("datatype", "numbers"), [("INT16", b"\2\0\xfd\xff"), ("FP16", b"\0\x40\0\xc2")])
+def test_the_binary_extension_is_read_and_written(client, datatype, numbers):
     inputs = [
-        {"name": "x", "shape": [2], "datatype": "INT16", "parameters": {"binary_data_size": 4}},
+        {"name": "x", "shape": [2], "datatype": datatype, "parameters": {"binary_data_size": 4}},
         {"name": "job", "shape": [2], "datatype": "BYTES", "parameters": {"binary_data_size": 9}},
     ]
     outputs = [{"name": name, "parameters": {"binary_data": True}} for name in ("action", "risk")]
     head = json.dumps({"inputs": inputs, "outputs": outputs}).encode()
-    data, headers = b"\2\0\xfd\xff" + b"\1\0\0\0b\0\0\0\0", {JSON_LENGTH: str(len(head))}
+    data, headers = numbers + b"\1\0\0\0b\0\0\0\0", {JSON_LENGTH: str(len(head))}
     reply = client.send(INFER, head + data, headers)
     binary = reply.body[int(reply.headers[JSON_LENGTH]) :]
     assert binary[:22] == b"\7\0\0\0decline\7\0\0\0approve"
@@ -63,6 +64,7 @@ def test_the_binary_extension_is_read_and_written(client):
     ("request_", "said"),
     [
         ({"inputs": [tensor("x", [1], [-1])]}, "shape"),
+        ({"inputs": [tensor("x", [1], -1)]}, "shape"),
         ({"inputs": [tensor("x", [1, 2], [3])]}, "the shape [3] and 2 values"),
         ({"inputs": [tensor("x", [1], [10**18, 10**18])]}, "and 1 values"),
         ({"inputs": [tensor("x", [1]), tensor("x", [2])]}, "each field once"),
@@ -130,6 +132,33 @@ def test_mlflow_loads_the_rule_and_takes_whole_numbers_blanks_and_ids(tmp_path, 
     assert model.predict({"x": 2, "job": "b"})["risk"].tolist() == approx([EXPECTED.risk[0]])
     with pytest.raises(mr.InputError, match="is not empty"):
         mr.to_mlflow(RULE, tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("n,flag\n1,true\n,false\n3,\n", "text/csv"),
+        (
+            {"dataframe_split": {"columns": ["n", "flag"], "data": [[1, True], [None, False], [3, None]]}},
+            "application/json",
+        ),
+        ({"dataframe_records": [{"n": 1, "flag": True}, {"flag": False}, {"n": 3}]}, "application/json"),
+        ({"inputs": {"n": [1, None, 3], "flag": [True, False, None]}}, "application/json"),
+    ],
+)
+def test_each_of_mlflows_bodies_gives_the_same_answers(tmp_path, monkeypatch, body, kind):
+    from mlflow.pyfunc import load_model, scoring_server
+
+    parts = {
+        label: {"n": mr.Gaussian(at, sd=1), "flag": mr.Categorical({True: p, False: 1 - p})}
+        for label, at, p in [(0, 0, 0.2), (1, 2, 0.7)]
+    }
+    mr.to_mlflow(model := mr.Model({label: mr.Independent(own) for label, own in parts.items()}), tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    loaded, text = load_model(str(tmp_path)), body if isinstance(body, str) else json.dumps(body)
+    found = scoring_server.invocations(text, kind, loaded, loaded.metadata.get_input_schema())
+    expected = model.posterior({"n": [1, None, 3], "flag": [True, False, None]})[:, 1]
+    assert [each["p_1"] for each in json.loads(found.response)["predictions"]] == approx(expected)
 
 
 def test_mlflows_server_answers_from_the_folder_alone(tmp_path, request, monkeypatch):

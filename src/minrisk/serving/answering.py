@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from minrisk.core.base.arrays import spans
+import numpy as np
+
+from minrisk.core.base.arrays import Floats, spans
 from minrisk.core.base.errors import InputError, RowError, listing, withheld
 from minrisk.core.base.labels import Label, match_names
 from minrisk.core.decision.decisions import Decisions
@@ -132,6 +134,13 @@ class Batch:
     decisions: Decisions
     cautions: list[list[str]]
     extras: list[Record]
+
+    def chances(self) -> Floats:
+        """(cases, actions): the probability with which the rule takes each action."""
+        if not self.by.rule.draws:
+            return np.equal.outer(self.decisions.action_index, range(len(self.decisions.actions))) * 1.0
+        with withheld():
+            return self.by.rule.action_probabilities(self.rows)
 
     def answers(self) -> list[Record]:
         made, classes = self.decisions, list(map(str, self.decisions.classes))

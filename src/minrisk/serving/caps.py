@@ -102,7 +102,7 @@ def within_caps(
 ) -> tuple[Batch, dict[int, tuple[str, float]]]:
     """The batch with the actions that the caps leave to these rows; and each contender's action and gain."""
     made, actions = batch.decisions, list(map(str, batch.decisions.actions))
-    chances, risks = batch.by.rule.action_probabilities(batch.rows), made.risks
+    chances, risks = batch.chances(), made.risks
     if not (exposed := [row for row in rows if (chances[row, list(caps)] > 0).any()]):
         return batch, {}
     wanted, chosen, propensity = made.action_index, made.action_index.copy(), made.propensity.copy()

@@ -1,5 +1,6 @@
 """Cases and answers as the tensors of the Open Inference Protocol, in JSON or its binary extension."""
 
+import json
 import math
 from typing import Annotated, Any
 
@@ -102,10 +103,7 @@ def metadata(name: str, answerer: Answerer) -> Record:
         {name: {"name": name, "datatype": kind, "shape": [-1]} for name, kind in each.items()}
         for each in (kinds, _OUTPUTS)
     )
-    outputs["probabilities"] |= {
-        "shape": [-1, len(classes)],
-        "parameters": {"classes": listing(classes, most=len(classes))},
-    }
+    outputs["probabilities"] |= {"shape": [-1, len(classes)], "parameters": {"classes": json.dumps(classes)}}
     head = {"name": name, "versions": [answerer.fingerprint], "platform": "minrisk"}
     return head | {"inputs": list(inputs.values()), "outputs": list(outputs.values())}
 

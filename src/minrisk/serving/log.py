@@ -55,6 +55,7 @@ class Log:
                     db.execute(statement)
             db.execute("PRAGMA journal_mode = WAL")  # Readers then hold up no answer.
             db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA busy_timeout = 1")
         self._noted = ""
 
     def close(self) -> None:
@@ -115,8 +116,19 @@ class Log:
         with self._failures_explained(), self._db:
             if self.path.stat().st_ino != self._inode:  # SQLite would go on writing where nobody can read.
                 raise OSError("it was replaced")
-            self._db.execute("BEGIN IMMEDIATE")
+            self._lock()
             yield self._db
+
+    def _lock(self) -> None:
+        """Left to itself, SQLite sleeps ever longer between tries, and a busy worker starves the others."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self._db.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:
