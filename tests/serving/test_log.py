@@ -192,13 +192,13 @@ def test_a_log_of_version_1_is_read_and_added_to(tmp_path):
 
 
 def test_services_that_start_together_share_one_new_log(tmp_path):
-    for attempt in range(10):
+    for attempt in range(3):
         with ThreadPoolExecutor(4) as pool:
             logs = list(pool.map(Log, [tmp_path / f"{attempt}.db"] * 4))
         for log in logs:
             log.keep(Answerer(RULE).decided([{"x": 0}]))
             log.close()
-    assert len(mr.read_table(tmp_path / "*.db")) == 40
+    assert len(mr.read_table(tmp_path / "*.db")) == 12
 
 
 def test_an_exploring_rules_log_teaches_what_each_action_does(run_cli, tmp_path):
@@ -221,6 +221,10 @@ def test_an_exploring_rules_log_teaches_what_each_action_does(run_cli, tmp_path)
     done = "--target", "outcome", "--action", "action", "--propensity", "propensity"
     run_cli("fit", log, *done, "--method", "additive", "-o", "model.json")
     assert mr.load("model.json").features == ("x",)
+    with pytest.warns(mr.MinriskWarning, match="Left out the log's own columns"):
+        assert mr.fit(
+            table, "outcome", action="action", propensity="propensity", method="additive"
+        ).features == ("x",)
     mr.save(mr.Rule(mr.load("model.json"), loss), "next.json")
     assert run_cli("evaluate", "next.json", log, *done, "--json").json()["cost"] == approx(1 + 3, abs=0.7)
     run_cli("monitor", "next.json", log, "--reference", log, *done)

@@ -48,8 +48,8 @@ class Answerer:
 
     def decided(self, given: list[Any], *, reasons: bool = False) -> "Batch":
         cases = [self._checked(case, row) for row, case in enumerate(given)]
-        ids = [checked_id(case.get(ID), row) for row, case in enumerate(cases)]
-        ids = [_fresh_id() if each is None else each for each in ids]
+        stated = (checked_id(case.get(ID), row) for row, case in enumerate(cases))
+        ids = [_fresh_id() if each is None else each for each in stated]
         columns = {field.name: self._column(cases, name) for name, field in self.fields.items()}
         rows = Rows({ID: list(map(str, ids)), **columns} if self.rule.draws else columns, len(cases))
         with withheld() as said:
@@ -64,7 +64,7 @@ class Answerer:
                 own["reasons"] = found
         return Batch(self, cases, ids, rows, decisions, cautions, extras)
 
-    def _checked(self, case: Any, row: int) -> Record:
+    def _checked(self, case: Record, row: int) -> Record:
         """The case with its fields in the rule's own spelling."""
         if type(case) is not dict:
             raise RowError("", row, ' is no JSON object. Write each case as {"field": value, ...}.')
@@ -182,7 +182,7 @@ def checked_id(given: Any, row: int) -> Label | None:
         return None
     own = int(given) if type(given) is float and given.is_integer() and abs(given) < 2**53 else given
     if type(own) in (str, int) and len(text := str(own)) <= _LONGEST_ID and text.isprintable():
-        return own  # type: ignore[no-any-return]
+        return own
     raise RowError(
         "Field 'id' in ", row, f" must be a whole number, or up to {_LONGEST_ID} printable characters."
     )

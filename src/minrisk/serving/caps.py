@@ -52,7 +52,8 @@ class Cap:
         start, end = (each.replace(fold=local.fold).timestamp() for each in (first, first + length))
         self.left = self.slots - _count(log, "action", action, start, np.inf)
         self._good_for -= arriving
-        if self._good_for < 0 or not self._good_between[0] <= now < self._good_between[1]:
+        is_stale = self._good_for < 0 or not self._good_between[0] <= now < self._good_between[1]
+        if is_stale and self.left > 0:
             self._forecast(log, action, (start, now, end), arriving)
 
     def admits(self, gain: float) -> bool:
@@ -112,8 +113,8 @@ def within_caps(
         row: (actions[wanted[row]], gains[row, wanted[row]]) for row in exposed if wanted[row] in caps
     }
     for action, cap in caps.items():
-        cap.look(log, actions[action], now, np.count_nonzero(wanted[exposed] == action))
-    every, cautions = np.arange(len(actions)), list(batch.cautions)
+        cap.look(log, actions[action], now, int(np.sum(wanted[exposed] == action)))
+    every, cautions = range(len(actions)), list(batch.cautions)
     for row in sorted(exposed, key=lambda row: -gains[row, wanted[row]]):
         is_open = np.array(
             [action not in caps or caps[action].admits(gains[row, action]) for action in every]

@@ -75,7 +75,7 @@ class InferenceRequest(msgspec.Struct):
 
     def reply(self, answers: list[Record], name: str, answerer: Answerer) -> tuple[Record, bytes]:
         """The response, and the binary data that follows it."""
-        outputs, binary, classes = [], b"", list(map(str, answerer.rule.loss.classes))
+        outputs, binary, classes = list[Record](), b"", list(map(str, answerer.rule.loss.classes))
         for output in self.outputs or map(Output, _OUTPUTS):
             cells, shape = [answer[output.name] for answer in answers], [len(answers)]
             if output.name == "probabilities":
@@ -85,7 +85,7 @@ class InferenceRequest(msgspec.Struct):
                     "\n".join(cell) if type(cell) is list else "" if cell is None else str(cell)
                     for cell in cells
                 ]
-            tensor = {"name": output.name, "datatype": _OUTPUTS[output.name], "shape": shape}
+            tensor: Record = {"name": output.name, "datatype": _OUTPUTS[output.name], "shape": shape}
             asked = (output.parameters or Parameters()).binary_data
             if (self.parameters or Parameters()).binary_data_output if asked is None else asked:
                 binary += (packed := _packed(cells, _OUTPUTS[output.name]))
@@ -99,13 +99,14 @@ class InferenceRequest(msgspec.Struct):
 def metadata(name: str, answerer: Answerer) -> Record:
     classes = answerer.rule.loss.classes
     kinds = {field: "FP64" if field in answerer.numbers else "BYTES" for field in answerer.fields}
-    inputs, outputs = (
-        {name: {"name": name, "datatype": kind, "shape": [-1]} for name, kind in each.items()}
-        for each in (kinds, _OUTPUTS)
-    )
+    inputs, outputs = _described(kinds), _described(_OUTPUTS)
     outputs["probabilities"] |= {"shape": [-1, len(classes)], "parameters": {"classes": json.dumps(classes)}}
     head = {"name": name, "versions": [answerer.fingerprint], "platform": "minrisk"}
     return head | {"inputs": list(inputs.values()), "outputs": list(outputs.values())}
+
+
+def _described(datatypes: dict[str, str]) -> dict[str, Record]:
+    return {name: {"name": name, "datatype": kind, "shape": [-1]} for name, kind in datatypes.items()}
 
 
 def _unpacked(tensor: Input, data: bytes) -> list[Any]:

@@ -53,7 +53,7 @@ class Log:
                 check_log(db, str(path))
                 for statement in _FOR_CAPS if caps else ():
                     db.execute(statement)
-            db.execute("PRAGMA journal_mode = WAL")  # Readers then hold up no answer.
+            self._when_free("PRAGMA journal_mode = WAL")  # Readers then hold up no answer.
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA busy_timeout = 1")
         self._noted = ""
@@ -116,15 +116,15 @@ class Log:
         with self._failures_explained(), self._db:
             if self.path.stat().st_ino != self._inode:  # SQLite would go on writing where nobody can read.
                 raise OSError("it was replaced")
-            self._lock()
+            self._when_free("BEGIN IMMEDIATE")
             yield self._db
 
-    def _lock(self) -> None:
+    def _when_free(self, statement: str) -> None:
         """Left to itself, SQLite sleeps ever longer between tries, and a busy worker starves the others."""
         deadline = time.monotonic() + _PATIENCE
         while True:
             try:
-                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute(statement)
                 return
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:

@@ -43,7 +43,7 @@ class Settings:
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.metrics = settings, Metrics()
-        self.log = settings.log and Log(settings.log, settings.caps)
+        self.log = Log(settings.log, settings.caps) if settings.log else None
         self._waiting: _Waiting = []
         self._take_up(settings.rule)
 
@@ -58,7 +58,8 @@ class Service:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._flush)
-        self._waiting.append((cases, answered := loop.create_future()))
+        answered: asyncio.Future[list[Record]] = loop.create_future()
+        self._waiting.append((cases, answered))
         return await answered
 
     def _flush(self) -> None:

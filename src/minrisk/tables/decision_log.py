@@ -44,7 +44,7 @@ def open_log(path: Path, scratch: Path, source: str) -> TableFile:
                 db.execute("SELECT fields, classes, target FROM rules ORDER BY rowid").fetchall()
             )
             rows = db.execute("SELECT rowid, time, outcome, answer, inputs FROM decisions ORDER BY rowid")
-            spools = []
+            spools: list[Path] = []
             for batch in iter(lambda: rows.fetchmany(_ROWS), []):
                 spools.append(scratch.with_suffix(f".{len(spools)}"))
                 columns.frame(batch).write_ipc(spools[-1])

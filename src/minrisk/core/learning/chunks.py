@@ -272,9 +272,10 @@ def _laid_out(rows: Rows, taken: Mapping[str, Name], fitting: Options | None) ->
         if name in features:
             raise InputError(f"Column {name!r} is the {role}, so it cannot be a feature. Leave it out.")
     wanted = dict.fromkeys(names if options.features is None else features)
-    for name in ignored:
-        wanted.pop(name, None)
-    for name in logged_columns(rows.names) if options.features is None else ():
+    logged = logged_columns(rows.names) if fitting and options.features is None else []
+    if logged := [name for name in logged if name in wanted and name not in ignored]:
+        warn(f"Left out the log's own columns, {listing(logged)}. To use one, name it in `features`.")
+    for name in (*ignored, *logged):
         wanted.pop(name, None)
     if len(wanted) > MOST_COLUMNS:
         raise TooLargeError(
