@@ -59,6 +59,8 @@ def test_a_cap_holds_over_a_restart_a_repeat_and_a_clock_set_back_and_opens_at_m
     with closing(Log(tmp_path / "log.db")) as uncapped:
         uncapped.clock = lambda: MIDNIGHT + 5
         uncapped.keep(BY_SCORE.decided([{"p": 0.2}]))
+        uncapped.clock = lambda: MIDNIGHT + 999 * DAY  # A clock that was wrong for a while.
+        uncapped.keep(BY_SCORE.decided([{"p": 0.2}]))
     assert reviewed(ask([{"id": 1, "p": 0.2}] * 3, MIDNIGHT + 9, review="3/day")).all()
     assert reviewed(ask([{"p": 0.2}] * 5, MIDNIGHT + 20, review="3/day")).sum() == 1
     for now in (MIDNIGHT + 1, MIDNIGHT + DAY - 0.001):

@@ -49,8 +49,9 @@ class Cap:
         """Count the slots that are left, as so many contenders arrive."""
         local, length = datetime.fromtimestamp(now), timedelta(seconds=_SECONDS[self.unit])
         first = local - (local - _A_MONDAY) % length
-        start, end = (each.replace(fold=local.fold).timestamp() for each in (first, first + length))
-        self.left = self.slots - _count(log, "action", action, start, np.inf)
+        fold = 0 if length.days else local.fold  # When the clocks go back, an hour comes twice.
+        start, end = (each.replace(fold=fold).timestamp() for each in (first, first + length))
+        self.left = self.slots - _count(log, "action", action, start, end)
         self._good_for -= arriving
         is_stale = self._good_for < 0 or not self._good_between[0] <= now < self._good_between[1]
         if is_stale and self.left > 0:
@@ -59,6 +60,10 @@ class Cap:
     def admits(self, gain: float) -> bool:
         better = 1 - bisect_right(self._gains, gain) / len(self._gains) if self._gains else 0
         return self._to_come * better < self.left
+
+    def excuse(self) -> str:
+        why = "is used up" if self.left <= 0 else "is kept for cases that gain more"
+        return f"The rule chose {self.action!r}, but its capacity of {self.slots}/{self.unit} {why}."
 
     def _forecast(self, log: sqlite3.Connection, action: str, times: Sequence[float], arriving: int) -> None:
         (start, now, end), length = times, _SECONDS[self.unit]
@@ -116,9 +121,7 @@ def within_caps(
         cap.look(log, actions[action], now, int(np.sum(wanted[exposed] == action)))
     every, cautions = range(len(actions)), list(batch.cautions)
     for row in sorted(exposed, key=lambda row: -gains[row, wanted[row]]):
-        is_open = np.array(
-            [action not in caps or caps[action].admits(gains[row, action]) for action in every]
-        )
+        is_open = [action not in caps or caps[action].admits(gains[row, action]) for action in every]
         open_risks = np.where(is_open, risks[row], np.inf)
         instead = least_risky(open_risks[None])[0] if open_risks.min() < np.inf else len(actions)
         taken = np.where(is_open, every, instead)  # For each action that the rule may have drawn.
@@ -127,12 +130,6 @@ def within_caps(
         if chosen[row] in caps:
             caps[chosen[row]].left -= 1
         if chosen[row] != wanted[row]:
-            cap = caps[wanted[row]]
-            why = "is used up" if cap.left <= 0 else "is kept for cases that gain more"
-            said = (
-                f"The rule chose {actions[wanted[row]]!r}, but its capacity of {cap.slots}/{cap.unit} {why}."
-            )
-            cautions[row] = [*cautions[row], said]
-    return replace(
-        batch, decisions=made.with_actions(chosen, propensity=propensity), cautions=cautions
-    ), contenders
+            cautions[row] = [*cautions[row], caps[wanted[row]].excuse()]
+    decisions = made.with_actions(chosen, propensity=propensity)
+    return replace(batch, decisions=decisions, cautions=cautions), contenders

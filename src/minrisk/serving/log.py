@@ -66,10 +66,8 @@ class Log:
         keys, fingerprint = list(map(str, batch.ids)), batch.by.fingerprint
         with self._transaction() as db:
             now, contenders = self.clock(), dict[int, tuple[str, float]]()
-            known = db.execute(
-                "SELECT id FROM decisions WHERE id IN (SELECT value FROM json_each(?))", [_text(keys)]
-            )
-            seen, fresh = {key for (key,) in known}, []
+            known = "SELECT id FROM decisions WHERE id IN (SELECT value FROM json_each(?))"
+            seen, fresh = {key for (key,) in db.execute(known, [_text(keys)])}, []
             for row, key in enumerate(keys):
                 if key not in seen:
                     seen.add(key)

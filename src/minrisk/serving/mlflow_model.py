@@ -36,11 +36,8 @@ def to_mlflow(model: PosteriorModel | Rule, folder: str | os.PathLike[str], loss
         One that is empty, or does not exist yet.
     """
     rule, root = as_rule(model, loss), Path(folder)
-    needs = [
-        "mlflow",
-        "pandas",
-        *(each for each in metadata.requires("minrisk") or () if "extra ==" not in each),
-    ]
+    needs = [each for each in metadata.requires("minrisk") or () if "extra ==" not in each]
+    needs += ["mlflow", "pandas"]
     python, environments = platform.python_version(), {"conda": "conda.yaml", "virtualenv": "python_env.yaml"}
     loader = {"loader_module": __name__, "data": "rule.json", "code": "code", "python_version": python}
     flavors = {"python_function": loader | {"env": environments}}
