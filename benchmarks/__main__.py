@@ -19,6 +19,7 @@ NAMES = [
     "uncertain_costs",
     "streaming",
     "sql",
+    "serving",
     "costs",
     "methods",
     "default_model",

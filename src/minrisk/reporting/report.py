@@ -17,6 +17,7 @@ from minrisk.core.base.errors import InputError
 from minrisk.core.base.files import replacing
 from minrisk.core.base.labels import match_names, one_or_many
 from minrisk.core.base.probabilities import Priors
+from minrisk.core.base.scratch import scratch_folder
 from minrisk.core.decision.loss import Loss
 from minrisk.core.measuring.holdout import each_warning_once
 from minrisk.core.models.checks import is_model
@@ -31,7 +32,7 @@ from minrisk.reporting.action_page import action_page
 from minrisk.reporting.blocks import CaseForm, Editor, Page
 from minrisk.reporting.diagram_page import diagram_page
 from minrisk.reporting.logged import logged_for, with_cautions, with_record
-from minrisk.reporting.model_page import model_page
+from minrisk.reporting.model_page import form_page, model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
 from minrisk.reporting.subject import Subject
@@ -151,6 +152,18 @@ def write_report(
         else:
             page = _page_without_rule(model, evidence, seed, given)
         draft.write_text(_html(page if title is None else page._replace(title=title)), encoding="utf-8")
+
+
+def rule_page(rule: Rule, rows: Any, target: Any) -> str:
+    """The report as text; or just its form, if the report needs rows and there are none."""
+    with scratch_folder() as folder:
+        try:
+            write_report(rule, folder / "page.html", rows=rows, target=target)
+        except InputError:
+            if rows is not None or not rule.columns:
+                raise
+            return _html(form_page(rule.with_exploration(None)))
+        return (folder / "page.html").read_text(encoding="utf-8")
 
 
 def _page_without_rule(thing: object, evidence: Mapping[Any, Any], seed: Seed, given: list[str]) -> Page:

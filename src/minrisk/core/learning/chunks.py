@@ -17,6 +17,7 @@ from minrisk.core.learning.options import MOST_COLUMNS, Options
 from minrisk.core.learning.people import hashed, person_keys
 from minrisk.core.rows.columns import Coded, Column, as_column, check_index, coded
 from minrisk.core.rows.dates import dates_in_numbers, dates_of
+from minrisk.core.rows.logged import logged_columns
 from minrisk.core.rows.periods import period_keys
 from minrisk.core.rows.schema import Field, Schema, are_per_cents
 from minrisk.core.rows.table import Rows, as_rows, flat_name
@@ -271,7 +272,10 @@ def _laid_out(rows: Rows, taken: Mapping[str, Name], fitting: Options | None) ->
         if name in features:
             raise InputError(f"Column {name!r} is the {role}, so it cannot be a feature. Leave it out.")
     wanted = dict.fromkeys(names if options.features is None else features)
-    for name in ignored:
+    logged = logged_columns(rows.names) if fitting and options.features is None else []
+    if logged := [name for name in logged if name in wanted and name not in ignored]:
+        warn(f"Left out the log's own columns, {listing(logged)}. To use one, name it in `features`.")
+    for name in (*ignored, *logged):
         wanted.pop(name, None)
     if len(wanted) > MOST_COLUMNS:
         raise TooLargeError(
