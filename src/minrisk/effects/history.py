@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Floats
 from minrisk.core.base.errors import InputError, warn
-from minrisk.core.base.labels import Matcher
+from minrisk.core.base.labels import Matcher, Name
 from minrisk.core.learning.chunks import Chunk, by_table, column_for, is_name, is_stream
 from minrisk.core.learning.labelled_rows import end_to_end
 from minrisk.core.learning.options import Options
@@ -15,8 +15,9 @@ from minrisk.core.learning.propensities import stated_propensities
 from minrisk.core.rows.columns import Coded, coded, concatenated
 from minrisk.core.rows.table import Rows, as_rows, joined
 
+MOST_ACTIONS = 20
 _MOST_ROWS = 200_000
-_MOST_CELLS = 2**23
+_MOST_CELLS = 2**27  # In the regression of the effects, which has some ten columns a feature and action.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +25,22 @@ class History:
     """Rows whose class may be blank, the action that each got, and its propensity: NaN if that is unknown."""
 
     chunk: Chunk
+    column: str
     taken: Coded
     propensity: Floats
     draws: Floats
     """Where there are too many rows, those with the least are kept."""
 
     def take(self, index: Any) -> "History":
-        return History(self.chunk.take(index), self.taken[index], self.propensity[index], self.draws[index])
+        by_row: list[Any] = [self.taken, self.propensity, self.draws]
+        return History(self.chunk.take(index), self.column, *(each[index] for each in by_row))
 
     def __add__(self, other: "History") -> "History":
         chunks = [self.chunk, other.chunk]
         both = end_to_end(joined([chunk.rows for chunk in chunks]), chunks)
         return History(
             replace(self.chunk, **vars(both)),
+            self.column,
             coded(concatenated([self.taken, other.taken])),
             np.append(self.propensity, other.propensity),
             np.append(self.draws, other.draws),
@@ -44,7 +48,8 @@ class History:
 
     @property
     def room(self) -> int:
-        return min(_MOST_ROWS, _MOST_CELLS // max(len(self.chunk.rows.names), 1))
+        features, actions = len(self.chunk.rows.names) + 1, np.clip(len(self.taken.values), 2, MOST_ACTIONS)
+        return min(_MOST_ROWS, _MOST_CELLS // int(actions * min(11 * features, features + 600)))
 
     def expanded(self) -> "History":
         """With counts as repeated rows, since a fold that held out a whole cell would learn nothing of it."""
@@ -66,39 +71,39 @@ def read_history(
     kept, start, counted, blank = None, 0, 0, 0
     for table, labels, shares in by_table(rows, target, weights) if stream else [(rows, target, weights)]:
         whole = as_rows(table)
-        chunk = Chunk.read(whole, labels, shares, _without(whole, options, action, propensity), start)
+        own = {"action": action, "propensity": propensity}
+        names = {role: _columns_of(whole, stated, role, options) for role, stated in own.items()}
+        ignored = (*options.ignore, *names["action"], *names["propensity"])
+        chunk = Chunk.read(whole, labels, shares, replace(options, ignore=ignored), start)
+        column = next((name for name in names["action"] if isinstance(name, str)), "action")
+        if is_name(action) and column == chunk.layout.target:
+            raise InputError(
+                f"Column {column!r} is both the target and the action. Name one column for each."
+            )
         taken = coded(column_for(whole, action, "action"))
-        part = History(
-            chunk, taken, stated_propensities(whole, propensity, taken, start), rng.random(len(whole))
-        )
+        chances = stated_propensities(whole, propensity, taken, start)
+        part = History(chunk, column, taken, chances, rng.random(len(whole)))
         part = part.take((taken.codes >= 0) & (chunk.mass > 0))
         start, counted, blank = start + len(whole), counted + len(part.taken), blank + (taken.codes < 0).sum()
         kept = part if kept is None else kept + part
         kept = kept.take(np.sort(kept.draws.argsort()[: kept.room]))
     if kept is None or not counted:
-        raise InputError(
-            "There are no rows with an action and a weight above zero, so there is nothing to fit."
-        )
+        raise InputError("No row has an action and a weight above zero, so there is nothing to fit.")
     if blank:
-        warn(
-            f"Dropped {blank:,} row{'s' * int(blank != 1)} with no action. If nothing was done, name that too."
-        )
+        warn(f"Dropped {blank:,} of the rows, which have no action. Give doing nothing a name too.")
     if counted > len(kept.taken):
         warn(f"The model was fitted to a sample of {len(kept.taken):,} of the {counted:,} rows.")
     return kept
 
 
-def _without(rows: Rows, options: Options, action: Any, propensity: Any) -> Options:
-    """The options under which neither is a feature, whether it was named or taken from the table."""
-    names, matcher = [], Matcher(rows.names)
-    for role, stated in {"action": action, "propensity": propensity}.items():
-        if is_name(stated):
-            names.append(rows.names[matcher.index(stated, "columns")])
-        elif np.ndim(stated) and rows.named and options.features is None:
-            values = coded(column_for(rows, stated, role)).decoded()
-            names += [
-                name for name in rows.names if np.array_equal(coded(rows.column(name)).decoded(), values)
-            ]
-        if names and Matcher(options.features or ()).find(names[-1]) is not None:
-            raise InputError(f"Column {names[-1]!r} is the {role}, so it cannot be a feature. Leave it out.")
-    return replace(options, ignore=(*options.ignore, *names))
+def _columns_of(rows: Rows, stated: Any, role: str, options: Options) -> list[Name]:
+    """The column that an argument names, or those that hold its values. They must not become features."""
+    if is_name(stated):
+        name = rows.names[Matcher(rows.names).index(stated, "columns")]
+        if Matcher(options.features or ()).find(name) is not None:
+            raise InputError(f"Column {name!r} is the {role}, so it cannot be a feature. Leave it out.")
+        return [name]
+    if not (np.ndim(stated) and rows.named):
+        return []
+    values = coded(column_for(rows, stated, role)).decoded()
+    return [name for name in rows.names if np.array_equal(coded(rows.column(name)).decoded(), values)]

@@ -8,10 +8,9 @@ so that it is the same for all rows unless they show more.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.models.terms import Term
+from minrisk.effects.screening import Pair, Screen
 from minrisk.pooled.learning.additive import by_evidence
 from minrisk.pooled.learning.basis import Basis, Shape
 from minrisk.pooled.learning.logistic import Design, Logistic, contrasts
@@ -19,14 +18,11 @@ from minrisk.pooled.learning.training import Training
 from minrisk.pooled.model import Member
 from minrisk.pooled.scorers.base import against_first, with_first
 from minrisk.pooled.scorers.products import Products
-from minrisk.pooled.scorers.terms import Additive, side_by_side
+from minrisk.pooled.scorers.terms import Additive
 
 _VARIATION = 0.1  # What is expected of a curve in an effect, against one in a model of the class.
-_SHARING = 1.0
+_SHARING = 0.3
 _CONSTANT, _SLOPE, _PRODUCT, _SORTS = range(len(Shape), len(Shape) + 4)  # Beyond the basis's own shapes.
-_WAVES = 3  # Of a column's bends, the slowest may be factors of a product.
-_MOST_FACTORS, _MOST_PRODUCTS = 200, 30
-_BY_CHANCE = 0.1  # The most products that noise alone may be expected to bring in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,39 +39,40 @@ def learned_effects(
     data: Training, common: Floats, taken: Ints, shares: Floats
 ) -> tuple[tuple[Member, ...], Floats]:
     """The model's `members` and `slopes`, from held-out common log-odds and propensities (rows, actions)."""
-    coding = contrasts(shares.shape[1])
+    coding, to_coordinates = contrasts(shares.shape[1]), 2 * contrasts(data.classes).T
     loadings = np.column_stack([np.ones(len(data)), coding[taken] - shares @ coding]).astype(np.float32)
     basis = replace(Basis.of(data, bends=True), many=())
     centre = np.average(common, axis=0, weights=data.weights)
-    offset = 2 * with_first(common - data.prior_log_odds) @ contrasts(data.classes)
+    offset = to_coordinates @ with_first(common - data.prior_log_odds).T  # The intercept starts at the prior.
+    problem = _Offset(basis.design, data.truth, data.weights, data.classes, offset)
 
-    def fitted(products: Floats) -> tuple[Logistic, Floats, list[Floats]]:
+    def fitted(pairs: list[Pair]) -> tuple[Floats, list[Floats]]:
         """The level and each contrast of the actions have the same columns, but penalties of their own."""
-        own = np.hstack([basis.design.dense, common - centre, products], dtype=np.float32)
+        products = (left.at(data.x) * right.at(data.x) for left, right in pairs)
+        own = np.hstack([basis.design.dense, common - centre, *products], dtype=np.float32)
         own[:, 1:] *= _VARIATION
         design = Design((loadings[..., None] * own[:, None]).reshape(len(own), -1), basis.design.sparse)
-        sorts = np.array([_CONSTANT, *basis.shapes[1:], _SLOPE, *[_PRODUCT] * products.shape[1]])
+        sorts = np.array([_CONSTANT, *basis.shapes[1:], _SLOPE, *[_PRODUCT] * len(pairs)])
         shapes = np.concatenate([[Shape.LEVEL], sorts[1:], *[sorts + _SORTS] * coding.shape[1]])
-        sizes = np.tile([*basis.sizes, len(centre), *[1] * products.shape[1]], loadings.shape[1])
-        problem = _Offset(design, data.truth, data.weights, data.classes, offset.T)
-        coefficients = by_evidence(problem, data, shapes, sizes, _SHARING)[0]
+        sizes = np.tile([*basis.sizes, len(centre), *[1] * len(pairs)], loadings.shape[1])
+        coefficients = by_evidence(replace(problem, design=design), data, shapes, sizes, _SHARING)[0]
         found = _outputs(coefficients.reshape(len(centre), -1, own.shape[1]).T)
         found[0, : len(centre)] -= data.prior_log_odds
         found[1:] *= _VARIATION
-        return (
-            problem,
-            design.times(coefficients),
-            np.split(found, np.cumsum([sum(basis.sizes), len(centre)])),
-        )
+        return design.times(coefficients), np.split(found, np.cumsum([sum(basis.sizes), len(centre)]))
 
-    problem, coordinates, (curves, slopes, _) = fitted(np.empty((len(data), 0)))
-    members = []
-    if pairs := _telling_pairs(basis, problem, coordinates, loadings[:, 1:]):
+    screen, (level, surprise) = Screen.of(basis, problem), np.split(loadings, [1], axis=1)
+    pairs = screen.telling(to_coordinates @ np.log(data.shares)[:, None], surprise, alone=True)
+    coordinates, (curves, slopes, weights) = fitted(pairs)
+    if more := screen.telling(coordinates, surprise) + screen.telling(coordinates, level):
+        curves, slopes, weights = fitted(pairs := pairs + more)[1]
+    members = [
+        Member("additive", 1.0, Additive(curves[0] - centre @ slopes, tuple(basis.terms(curves).values())))
+    ]
+    if pairs:
         left, right = zip(*pairs, strict=True)
-        curves, slopes, weights = fitted(side_by_side(left, data.x) * side_by_side(right, data.x))[2]
         members.append(Member("products", 1.0, Products(left, right, weights)))
-    additive = Additive(curves[0] - centre @ slopes, tuple(basis.terms(curves).values()))
-    return (Member("additive", 1.0, additive), *members), slopes
+    return tuple(members), slopes
 
 
 def _outputs(coordinates: Floats) -> Floats:
@@ -83,38 +80,3 @@ def _outputs(coordinates: Floats) -> Floats:
     n, actions, classes = coordinates.shape
     log_odds = against_first(coordinates @ contrasts(classes + 1).T)
     return np.hstack([log_odds[:, :1], contrasts(actions) @ log_odds[:, 1:]]).reshape(n, -1)
-
-
-def _telling_pairs(
-    basis: Basis, problem: Logistic, coordinates: Floats, surprise: Floats
-) -> list[tuple[Term, Term]]:
-    """Products that change an effect by more than chance explains among so many, one by one by score tests."""
-    factors = _factors(basis)
-    if len(factors) < 2 or not surprise.size:
-        return []
-    z, slopes = side_by_side(factors, basis.data.x).astype(np.float32), problem.log_loss(coordinates)[1]
-    gradients = (slopes[:, None] * surprise.T).reshape(-1, len(z)).astype(np.float32)
-    curvatures = np.tile(problem.spreads(coordinates) * surprise.T**2, (len(slopes), 1))
-    variances = np.array([(z.T**2 * each**2) @ z**2 for each in gradients]) + 1e-12
-    least, pairs = chdtri(len(gradients), 2 * _BY_CHANCE / len(factors) ** 2), []
-    for _ in range(_MOST_PRODUCTS):
-        sums = np.array([(z.T * each) @ z for each in gradients])
-        scores = np.triu((sums**2 / variances).sum(axis=0), 1)
-        if scores.max() < least:
-            break
-        first, second = np.unravel_index(scores.argmax(), scores.shape)
-        product, variances[:, first, second] = z[:, first] * z[:, second], np.inf
-        gradients -= curvatures * np.outer(sums[:, first, second] / (curvatures @ product**2), product)
-        pairs.append((factors[first], factors[second]))
-    return pairs
-
-
-def _factors(basis: Basis) -> list[Term]:
-    """Single shapes of unit size, the plainest first."""
-    found = []
-    for shape, term in basis.groups:
-        sizes = np.sqrt((term.at(basis.data.x) ** 2).mean(axis=0))
-        for at in np.flatnonzero(sizes[: _WAVES if shape == Shape.BEND else None] > 1e-9):
-            single = replace(term, values=term.values[:, [at]], blank=term.blank[[at]])
-            found.append((at + (shape == Shape.BEND), single.scaled(1 / sizes[at])))
-    return [term for _, term in sorted(found, key=lambda each: each[0])[:_MOST_FACTORS]]

@@ -37,12 +37,12 @@ SUREST = 15.0
 
 @dataclass(frozen=True)
 class ActionUse:
-    """How many `rows` got an action, how many `outcomes` were seen, and the share of all where it is untried."""
+    """An action's numbers of `rows` and `outcomes`, and the share of all rows on which it is `untried`."""
 
     action: Label
     rows: int
     outcomes: int
-    untried: float
+    untried: float = 0.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,7 +147,7 @@ class ActionModel(PosteriorModel):
         return action_decisions(np.exp(logs[:, places]), tried[:, places], loss, rows)
 
     def _answers(self, rows: Rows) -> tuple[Floats, Flags]:
-        """The log posteriors (rows, observed + 1, classes), and which were tried. The last is the common one."""
+        """The log posteriors (rows, observed + 1, classes), and which were tried. Last is the common one."""
         x, count = self.practice.matrix(rows), len(self.observed)
         with withheld():  # Reading the matrix has said which categories are unknown.
             common = limited(or_priors(self.common.log_posterior(rows), self.common))

@@ -75,7 +75,7 @@ def model_page(
         Section("Does it hold up?", list(evidence_blocks(subject, over))),
         Section("In pictures", list(gallery(subject, result, costs))),
         Section("The network", _network(subject, evidence)),
-        Section("What it rests on", list(_basis(subject))),
+        Section("What it rests on", list(basis(subject))),
     ]
     return Page(_title(subject), _subtitle(subject), sections)
 
@@ -130,7 +130,7 @@ def _subtitle(subject: Subject) -> str:
     return f"{kind}, with {classes} and {counted(len(subject.loss.actions), 'action')}."
 
 
-def _basis(subject: Subject) -> Iterator[Block]:
+def basis(subject: Subject) -> Iterator[Block]:
     """The stated numbers, which stay on the page whatever is typed in the editor."""
     model, loss = subject.model, subject.loss
     if subject.counts_errors:

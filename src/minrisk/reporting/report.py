@@ -138,12 +138,12 @@ def write_report(
             by = () if by is None else one_or_many(by)
             usual = rule.with_exploration(None)
             logged = logged_for(usual, rows, target, action, propensity, groups)
-            if rule.model.action_column is not None and not (evidence or prices or over):
-                page = action_page(usual)
+            labels, parts, people = (None, (), None) if logged else (target, by, groups)
+            subject = Subject.of(usual, seed, rows, labels, by=parts, groups=people, positive=positive)
+            if rule.model.action_column is not None and not (prices or over):
+                page = action_page(subject, evidence)
             else:
-                usual.model.unaffected("A page with a case, prices or a sweep")
-                labels, parts, people = (None, (), None) if logged else (target, by, groups)
-                subject = Subject.of(usual, seed, rows, labels, by=parts, groups=people, positive=positive)
+                usual.model.unaffected("A page with prices or a sweep")
                 page = model_page(subject, evidence, prices, over)
             page = with_cautions(with_record(page, logged, rows, by) if logged else page, rule, logged)
         else:

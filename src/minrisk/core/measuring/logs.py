@@ -143,7 +143,7 @@ class Log:
         others = shares * (1 - done)
         others /= np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
         practice = done * stated[:, None] + others * (1 - stated[:, None])
-        _check_propensities(done, practice, past.mass)
+        check_propensities(done, practice, past.mass)
         return practice, floors
 
     def _posteriors(self, past: Chunk, ledger: Ledger, entered: Flags) -> Floats:
@@ -179,7 +179,7 @@ def _numbered(logged: Coded, loss: Loss) -> tuple[Ints, int]:
     return np.where(taken < 0, len(loss.actions), taken), len(loss.actions) + bool(others)
 
 
-def _check_propensities(done: Floats, practice: Floats, weights: Floats) -> None:
+def check_propensities(done: Floats, practice: Floats, weights: Floats) -> None:
     """Each action must have been taken about as often as its chances say. With two, those are all known."""
     weights = weights / weights.sum()
     found = weights @ (done / np.maximum(practice, 1e-300))

@@ -117,7 +117,7 @@ def _sample(statistics: Statistics, seed: int) -> tuple[PackedRows, Ints]:
 def _prepared(
     statistics: Statistics, cases: PackedRows, uses: tuple[ColumnUse, ...], options: "PooledLearner"
 ) -> tuple[Training, Discriminative, Ints]:
-    """The sample as members take it, a model with no members yet that reads rows so, and which rows it has."""
+    """The sample as members take it, a model with no members yet that reads rows so, and the rows used."""
     classes = sorted_labels(statistics.classes)
     columns = tuple(use.name for use in uses if use.role in ("number", "category"))
     tabled = [use.name for use in uses if use.role == "category"]
