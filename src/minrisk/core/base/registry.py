@@ -18,6 +18,7 @@ KINDS = {
     "adjusted model": "minrisk.core.documents.posteriors:AdjustedDocument",
     "loss": "minrisk.core.documents.loss:LossDocument",
     "rule": "minrisk.core.documents.rule:RuleDocument",
+    "limited rule": "minrisk.core.documents.limits:LimitedRuleDocument",
     "discriminative model": "minrisk.pooled.document:DiscriminativeDocument",
     "action model": "minrisk.effects.document:ActionDocument",
     "scorecard": "minrisk.export.scorecard.document:ScorecardDocument",
@@ -31,3 +32,6 @@ KINDS = {
 
 UPGRADE = "minrisk.migrations.files:upgraded"
 """From the fields of a file of an earlier version to today's."""
+
+WITHIN = "minrisk.limits.within:within"
+"""From a rule and some limits to the rule that keeps them."""

@@ -45,7 +45,7 @@ def drawn(
     chosen = lottery.choices[0].copy()
     propensity = np.where(chosen == len(found.actions), np.nan, 1.0)
     if not len(rows := np.flatnonzero((lottery.choices != chosen).any(axis=0))):
-        return found.with_actions(chosen, propensity=propensity)
+        return found.with_actions(chosen, propensity=propensity, by_chance=len(lottery.choices) > 1)
     if seed is None and len(found) >= _TABLE:
         stream = generator(crc32(found.posterior.tobytes()))
     else:
@@ -62,7 +62,7 @@ def drawn(
     reached = shares.cumsum(axis=0)
     chosen[rows] = choices[(uniforms * reached[-1] < reached).argmax(axis=0), np.arange(len(rows))]
     propensity[rows] = shares.sum(axis=0, where=choices == chosen[rows]) / reached[-1]
-    return found.with_actions(chosen, propensity=propensity)
+    return found.with_actions(chosen, propensity=propensity, by_chance=len(lottery.choices) > 1)
 
 
 def _hashed(keys: Sequence[Coded], salt: int) -> Floats:
