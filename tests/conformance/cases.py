@@ -52,6 +52,7 @@ def tables(seed):
         JOBS[at].lower() if how == "lower" else how.format(JOBS[at])
         for at, how in zip(job, spellings, strict=True)
     ]
+    clean["done"] = np.where((rng.random(n) < 0.6) & (grade < 4), "approve", "decline").tolist()
     written = clean | {
         "debt": np.where(blank[0], "-999", np.where(blank[1], "?", debt.astype(str))).tolist(),
         "rate": [f"{each}%" for each in rate],
@@ -109,6 +110,7 @@ def model(kind, folder):
         "adjusted": lambda: mr.calibrate(model("additive", folder), tables(2)[1], "outcome"),
         "scores": lambda: mr.Scores({"bad": "pd"}, classes=["bad", "good"], priors=[0.4, 0.6]),
         "classifier": lambda: fitted(method=_estimator()),
+        "action": lambda: fitted(method="additive", action="done"),
         "own": lambda: fitted(method=OwnLearner(), features=["rate", "debt"]),
     }[kind]()
 
@@ -132,10 +134,12 @@ KINDS = [
         for kind in ("gaussian", "additive")
     ),
     *("formula-own", "minimax-scores", "protecting-network", "card-additive", "card-ordered"),
+    *("rule-action", "formula-action"),
 ]
 EVERY_PAIR = [
     *(f"{rule}-{kind}" for rule in _MAKERS if rule != "card" for kind in (*MODELS, *CODE)),
     *(f"card-{kind}" for kind in ("additive", "ordered", "adjusted")),
+    *("rule-action", "formula-action"),
 ]
 
 

@@ -31,6 +31,7 @@ IS_CODE = "cannot be saved: it is Python code|computed by code that cannot leave
 GUARANTEE = "needs the rule of least expected loss, and would break the rule's guarantee"
 NO_DENSITIES = "needs to know how each class's rows are distributed|needs a density for each class"
 NO_CURVES = "needs log-odds that are a sum of one curve a feature"
+BY_ACTION = "needs a class that is the same whatever is done"
 NO_MATRIX = "needs a loss whose cells are all numbers"
 
 
@@ -51,6 +52,7 @@ class Case:
         self.expected, self.chances = self.rule.decide(CLEAN, seed=0), self.rule.action_probabilities(CLEAN)
         self.is_code = self.name.partition("-")[2] in CODE
         self.keeps_guarantee = self.name.startswith(("minimax", "protecting"))
+        self.by_action = self.name.endswith("action")
         self.csv = self.folder / "new.csv"
 
     def check(self, actions, posterior, rows=slice(None), tolerance=1e-6):
@@ -64,6 +66,8 @@ class Case:
 
     def paid(self):
         """What each row really costs, and its weight."""
+        if self.by_action:  # It can only be estimated, and every door must give the same estimate.
+            return mr.score(self.rule, CLEAN, "outcome").cost
         bad, actions = (CLEAN["outcome"] == "bad").to_numpy(), self.expected.action
         if self.name.startswith("formula"):
             costs = CLEAN["amount"].to_numpy() * np.where(actions == "approve", 0.5 * bad, 0.1 * ~bad)
@@ -99,7 +103,14 @@ def test_the_clean_answer_is_the_action_of_least_expected_loss_or_keeps_the_guar
     rule, posterior = case.rule, case.rule.model.posterior(CLEAN)
     assert isinstance(rule, mr.Rule)
     assert len(set(case.expected.action)) > 1 or case.name not in KINDS
-    if case.name.startswith("protecting"):
+    if case.by_action:
+        by_action, tried = rule.model.posterior_by_action(CLEAN, rule.loss.actions), case.expected.tried
+        amounts = CLEAN["amount"].to_numpy()[:, None, None]
+        costs = amounts * [[0.5, 0], [0, 0.1]] if rule.loss.columns else rule.loss.matrix()[None]
+        risks = np.where(tried, (by_action * costs).sum(axis=2), costs.max(axis=2))
+        assert (risks.argmin(axis=1) == case.expected.action_index).all()
+        assert (tried[:, 0] == (CLEAN["grade"] != "C").to_numpy()).all()
+    elif case.name.startswith("protecting"):
         ratio = posterior[:, 1] / posterior[:, 0] * rule.priors["bad"] / rule.priors["good"]
         assert ((case.expected.action == "good") == (ratio > rule.threshold * (1 + 1e-9))).all()
     elif case.name.startswith("formula"):
@@ -182,6 +193,9 @@ def test_the_commands_need_only_the_rule(case, saved, run_cli, no_pictures):
 
 def check_headline(case, path):
     cost = case.paid()
+    if case.by_action:
+        assert f"the rule {amount(cost)} (" in text_of(path)
+        return
     errors = case.name.startswith("protecting")
     assert (f"Error rate {amount(100 * cost, 3)}%" if errors else f"Cost per case {amount(cost)}") in text_of(
         path
@@ -217,7 +231,7 @@ def test_other_engines(case, tmp_path, engine):
 def test_the_page(case, read, no_pictures):
     reader = read(case.rule, rows=WRITTEN, target="outcome")
     check_headline(case, Path(reader.address.removeprefix("file://")))
-    if not case.keeps_guarantee:
+    if not (case.keeps_guarantee or case.by_action):
         assert reader.number("edited-cost") == pytest.approx(case.paid())
     if case.is_code:
         assert "computed by code that cannot run in a page" in reader.text()
@@ -242,6 +256,10 @@ def _curves(ax):
     return np.nan_to_num(found).tolist()
 
 
+def _figures(result):
+    return [result.cost, *([result.auc, result.sensitivity] if hasattr(result, "auc") else result.interval)]
+
+
 def _first(rows, model):
     """Some of the first row's findings, of those that the model has."""
     known = {"rate", "job"}.intersection(as_model(model).features) | {"amount", "used"}
@@ -250,7 +268,7 @@ def _first(rows, model):
 
 # From each analysis to the numbers that it gives for a model or a rule, any loss, and some rows.
 ANALYSES = {
-    "score": lambda m, loss, rows: [(r := mr.score(m, rows, "outcome", loss)).cost, r.auc, r.sensitivity],
+    "score": lambda m, loss, rows: _figures(mr.score(m, rows, "outcome", loss)),
     "explain": lambda m, loss, rows: mr.explain(m, rows[:4], loss).contributions,
     "sweep": lambda m, loss, rows: mr.sweep(m, rows, "outcome", loss, over={"lgd": [0.2, 0.8]}).costs,
     "monitor": lambda m, loss, rows: (
@@ -281,6 +299,7 @@ FOR_BAYES_RULES = {
     "scorecard",
     "plot.error_reject",
 }
+FOLLOW_ACTIONS = {"score", "explain", "monitor"}
 FOLLOW_A_GUARANTEE = {"score", "explain", "monitor", "thresholds", "roc", "plot.roc"}
 
 
@@ -289,6 +308,10 @@ def test_analyses(case, name):
     analysis, rule = ANALYSES[name], case.rule
     if case.keeps_guarantee and name in FOR_BAYES_RULES:
         with pytest.raises(mr.InputError, match=GUARANTEE):
+            analysis(rule, None, WRITTEN)
+        return
+    if case.by_action and name not in FOLLOW_ACTIONS:
+        with pytest.raises(mr.InputError, match=BY_ACTION):
             analysis(rule, None, WRITTEN)
         return
     if name == "thresholds" and rule.loss.columns:
