@@ -134,7 +134,7 @@ KINDS = [
         for kind in ("gaussian", "additive")
     ),
     *("formula-own", "minimax-scores", "protecting-network", "card-additive", "card-ordered"),
-    *("rule-action", "formula-action"),
+    "formula-action",
 ]
 EVERY_PAIR = [
     *(f"{rule}-{kind}" for rule in _MAKERS if rule != "card" for kind in (*MODELS, *CODE)),

@@ -7,6 +7,7 @@ import inspect
 import pickle
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -64,10 +65,19 @@ class Case:
     def check_frame(self, frame, rows=slice(None)):
         self.check(frame["action"].to_list(), np.c_[frame["p_bad"], frame["p_good"]], rows)
 
+    def check_cost(self, cost):
+        """That of other actions is estimated by fresh fits, which the order of labels and the types can move."""
+        if self.by_action:
+            assert abs(cost - self.estimate.cost) < 0.1 * np.ptp(self.estimate.interval)
+        else:
+            assert cost == pytest.approx(self.paid())
+
+    @cached_property
+    def estimate(self):
+        return mr.score(self.rule, CLEAN, "outcome")
+
     def paid(self):
         """What each row really costs, and its weight."""
-        if self.by_action:  # It can only be estimated, and every door must give the same estimate.
-            return mr.score(self.rule, CLEAN, "outcome").cost
         bad, actions = (CLEAN["outcome"] == "bad").to_numpy(), self.expected.action
         if self.name.startswith("formula"):
             costs = CLEAN["amount"].to_numpy() * np.where(actions == "approve", 0.5 * bad, 0.1 * ~bad)
@@ -172,7 +182,7 @@ def test_a_file_and_a_pickle_hold_the_whole_rule(case, saved):
     for again in (pickle.loads(pickle.dumps(case.rule)), *([mr.load(saved)] if saved else [])):
         assert type(again) is type(case.rule)
         assert again.model.schema == case.rule.model.schema
-        assert mr.score(again, WRITTEN, "outcome").cost == pytest.approx(case.paid())
+        case.check_cost(mr.score(again, WRITTEN, "outcome").cost)
         case.check_frame(again.decide(WRITTEN).to_frame())
 
 
@@ -181,7 +191,7 @@ def test_the_commands_need_only_the_rule(case, saved, run_cli, no_pictures):
         return
     case.check_frame(run_cli("decide", saved, case.csv).frame())
     labelled = case.csv, "--target", "outcome"
-    assert run_cli("evaluate", saved, *labelled, "--json").json()["cost"] == pytest.approx(case.paid())
+    case.check_cost(run_cli("evaluate", saved, *labelled, "--json").json()["cost"])
     (period,) = run_cli("monitor", saved, case.csv, "--reference", case.csv, "--json").json()["periods"]
     assert period["expected_cost"] == pytest.approx(case.expected.risk.mean())
     run_cli("report", saved, "--data", *labelled, "-o", "page.html")
@@ -192,10 +202,10 @@ def test_the_commands_need_only_the_rule(case, saved, run_cli, no_pictures):
 
 
 def check_headline(case, path):
-    cost = case.paid()
     if case.by_action:
-        assert f"the rule {amount(cost)} (" in text_of(path)
+        case.check_cost(float(re.search(r"the rule ([\d.]+) \(", text_of(path))[1]))
         return
+    cost = case.paid()
     errors = case.name.startswith("protecting")
     assert (f"Error rate {amount(100 * cost, 3)}%" if errors else f"Cost per case {amount(cost)}") in text_of(
         path
@@ -256,10 +266,6 @@ def _curves(ax):
     return np.nan_to_num(found).tolist()
 
 
-def _figures(result):
-    return [result.cost, *([result.auc, result.sensitivity] if hasattr(result, "auc") else result.interval)]
-
-
 def _first(rows, model):
     """Some of the first row's findings, of those that the model has."""
     known = {"rate", "job"}.intersection(as_model(model).features) | {"amount", "used"}
@@ -268,7 +274,7 @@ def _first(rows, model):
 
 # From each analysis to the numbers that it gives for a model or a rule, any loss, and some rows.
 ANALYSES = {
-    "score": lambda m, loss, rows: _figures(mr.score(m, rows, "outcome", loss)),
+    "score": lambda m, loss, rows: [(r := mr.score(m, rows, "outcome", loss)).cost, r.auc, r.sensitivity],
     "explain": lambda m, loss, rows: mr.explain(m, rows[:4], loss).contributions,
     "sweep": lambda m, loss, rows: mr.sweep(m, rows, "outcome", loss, over={"lgd": [0.2, 0.8]}).costs,
     "monitor": lambda m, loss, rows: (
@@ -299,7 +305,6 @@ FOR_BAYES_RULES = {
     "scorecard",
     "plot.error_reject",
 }
-FOLLOW_ACTIONS = {"score", "explain", "monitor"}
 FOLLOW_A_GUARANTEE = {"score", "explain", "monitor", "thresholds", "roc", "plot.roc"}
 
 
@@ -310,8 +315,13 @@ def test_analyses(case, name):
         with pytest.raises(mr.InputError, match=GUARANTEE):
             analysis(rule, None, WRITTEN)
         return
-    if case.by_action and name not in FOLLOW_ACTIONS:
-        with pytest.raises(mr.InputError, match=BY_ACTION):
+    if case.by_action and name in ("score", "monitor"):
+        case.check_cost(
+            mr.score(rule, WRITTEN, "outcome").cost if name == "score" else analysis(rule, None, WRITTEN)
+        )
+        return
+    if case.by_action and name != "explain":
+        with pytest.raises(mr.InputError, match=f"{BY_ACTION}|{NO_MATRIX}|A sweep needs a Loss"):
             analysis(rule, None, WRITTEN)
         return
     if name == "thresholds" and rule.loss.columns:

@@ -80,7 +80,7 @@ def fit_model(files: FileSource, target: str, scheduler: str | None, options: Ma
     options = {name: value for name, value in options.items() if name not in _DONE or value is not None}
     learner_for(**{name: options[name] for name in options.keys() - _DONE})  # Before the files are read.
     if scheduler is not None and options.keys() & _DONE:
-        raise InputError("A fit with `action` learns from a sample, on this machine. Leave out --scheduler.")
+        raise InputError("A fit with `action` learns from a sample, on one machine. Leave out --scheduler.")
     with connected(scheduler) as workers, files.opened(expected_in(target, options)) as tables:
         past = surveyed(files, tables, target, options, survey=workers.survey if workers else None)
         if workers is not None:

@@ -33,7 +33,7 @@ _EACH_FIT = 0.4  # Of the time budget.
 def fit_with_actions(
     learner: ChunkLearner, rows: Any, target: Any, weights: Any, action: Any, propensity: Any
 ) -> ActionModel:
-    """The learner fits the class, and a pooled one the past action. What both leave over shows the effects."""
+    """The learner fits the class, and a pooled one the past action. What both leave shows the effects."""
     learner = _checked(learner, action)
     history = read_history(rows, target, weights, action, propensity, learner)
     observed, unobserved = _counted_actions(history)
@@ -141,8 +141,8 @@ def _training(
 def _announce(observed: list[ActionUse], unobserved: list[ActionUse]) -> None:
     if unobserved:
         warn(
-            f"No outcome is seen after {listing(use.action for use in unobserved)}. That is taken to hide the "
-            "class and not to change it, as declining a loan does."
+            f"No outcome is seen after {listing(use.action for use in unobserved)}. That is taken to hide "
+            "the class and not to change it, as declining a loan does."
         )
     if blank := sum(use.rows - use.outcomes for use in observed):
         warn(f"Left out {blank:,} row{'s' * (blank != 1)} with no outcome, as if that were blank by chance.")

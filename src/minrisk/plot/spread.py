@@ -30,7 +30,7 @@ def check_drawable(thing: Any, kind: Any, wanted: str) -> None:
 def drawn_model(thing: object, wanted: str) -> PosteriorModel:
     if not is_model(thing):
         check_drawable(thing, Rule, wanted)
-    return as_model(thing)
+    return as_model(thing).unaffected("This figure")
 
 
 def drawn_rule(thing: object, loss: Loss | None, wanted: str = "a model, or network.model(variable)") -> Rule:

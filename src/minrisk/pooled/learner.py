@@ -88,7 +88,7 @@ class PooledLearner(ChunkLearner):
         model, held, log_posterior = pooled_model(
             Local([[replace(chunk, keys=keys)]]), self, time.monotonic()
         )
-        found = model.log_posterior(chunk.rows)
+        found = model.log_posterior(chunk.as_given())
         found[held] = log_posterior
         return model, found
 

@@ -23,7 +23,7 @@ _RULE = (
 
 
 def action_page(subject: Subject, evidence: Mapping[Any, Any]) -> Page:
-    """Its costs are those that the model expects. A log of actions and outcomes puts its own in their place."""
+    """Its costs are those that the model expects. A log of actions puts its own in their place."""
     model, cases, case = subject.model, Population.of(subject), case_section(subject, evidence, None)
     sections = [
         Section("The case in hand", case if evidence else []),
@@ -69,4 +69,4 @@ def _history(subject: Subject) -> Iterator[Block]:
     rows = [[str(use.action), f"{use.rows:,}", f"{use.outcomes:,}"] for use in uses]
     yield Table("What was done in the past", ["Action", "Cases", "With an outcome"], rows)
     if subject.model.randomised:
-        yield "The past actions were drawn at random, with known chances. So what followed shows their effects."
+        yield "The past actions were drawn at random, with known chances. So the outcomes show their effects."

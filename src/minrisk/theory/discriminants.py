@@ -153,7 +153,7 @@ def discriminants(model: PosteriorModel) -> Discriminants:
       a       0   0   -0.6931
       b       2   1    -3.193
     """
-    model = as_model(model)
+    model = as_model(model).unaffected("A discriminant")
     exponents = Exponents.of(model)
     if exponents is None:
         return Discriminants(model.features, None, FrozenMap(), FrozenMap(), FrozenMap(), model)

@@ -133,7 +133,7 @@ def thresholds(
       reject  ill            0.9                        36
     """
     whole = as_rule(model, loss)
-    model, costs = whole.model, whole.implied_loss
+    model, costs = whole.model.unaffected("A threshold"), whole.implied_loss
     require_two_classes(model, "A threshold")
     if over is not None or len(costs.columns) == 1:
         name, values = one_range({costs.columns[0]: 10.0 ** np.arange(7)} if over is None else over)

@@ -107,7 +107,7 @@ def decision_curve(
         labelled, log_posterior, *_ = record_of(model)
         column = Matcher(model.classes).index(model.positive if positive is None else positive, "classes")
     else:
-        rule = Rule(model, Loss.zero_one(as_model(model).classes))
+        rule = Rule(model, Loss.zero_one(as_model(model).unaffected("A decision curve").classes))
         labelled, log_posterior, *_ = record_on(rule, rows, target)[0]
         column = positive_class(rule.model, positive, labelled.class_counts)
     label = labelled.loss.classes[column]

@@ -157,6 +157,7 @@ def sweep(
         if record.chosen is not None:
             raise InputError(guarantee_refusal("A sweep"))
     elif (stated := (rule := as_rule(model, loss).bayes("A sweep")).loss).parameters or stated.columns:
+        rule.model.unaffected("A sweep")
         named = match_names([name], stated.parameters)
         start = stated if named else stated.with_parameters(**{name: values[0]})
         record = record_on(rule.with_loss(start), rows, target)[0]

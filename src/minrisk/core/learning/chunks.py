@@ -83,6 +83,10 @@ class Chunk(LabelledRows[Rows, Column]):
         read = [name for name in layout.columns if name not in layout.unread]
         return cls(_selected(rows, read), labels, weights, keys, layout=layout, start=start)
 
+    def as_given(self) -> Rows:
+        """The rows with blanks for an array's unread columns, whose places a model of them keeps."""
+        return self.rows.with_columns(dict.fromkeys(self.layout.unread, np.full(len(self), np.nan)))
+
     def pieces(self, *, in_place: bool = False) -> list["Chunk"]:
         """The same rows in pieces that are small enough to copy, or larger if they are read `in_place`."""
         size = min(_PIECE_CELLS // max(len(self.rows.names), 1), _PIECE_ROWS)

@@ -49,11 +49,11 @@ class ChunkLearner(Options):
     def cross_fit(self, chunk: Chunk) -> tuple[PosteriorModel, Floats]:
         """The model of rows that all count, and each one's log posterior from a fit that had not seen it."""
         model = self.fit(Local([[chunk]]))
-        found = model.log_posterior(chunk.rows)
+        found = model.log_posterior(chunk.as_given())
         with withheld():
             for fitted, held in inner_splits(coded(chunk.labels).codes, chunk.keys, self.seed):
                 own = self.fit(Local([[chunk.take(fitted)]]), novelty=False)
-                found[held] = own.log_posterior(chunk.rows.take(held))
+                found[held] = own.log_posterior(chunk.take(held).as_given())
         return model, found
 
     def uses(self, statistics: Statistics) -> tuple[ColumnUse, ...]:

@@ -66,6 +66,8 @@ def _learner_class(method: str) -> type:
 
 def _check_is_idle(name: str, value: Any, method: Any) -> None:
     declared = declared_options()
+    if name in ("action", "propensity"):
+        raise InputError(f"`{name}` does not apply here. Use fit or fit_file, on one machine.")
     if name not in declared:
         known = ["method", *COMMON, "weights", *declared]
         advice = " It is one of fit_file, which reads a file." if name == "missing" else hint(name, known)
