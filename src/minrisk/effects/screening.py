@@ -24,12 +24,13 @@ class Screen:
     """The first factor is 1, and the others are single shapes, centred and of unit size."""
 
     problem: Logistic
-    factors: list[Term]
+    factors: tuple[Term, ...]
     z: Any  # (factors, rows), in single precision.
+    priors: Floats  # A line is likelier than a bend, and that than any one step.
 
     @classmethod
     def of(cls, basis: Basis, problem: Logistic) -> "Screen":
-        x, ranked = basis.data.x, []
+        x, ranked = basis.data.x, [(0, _ONE)]
         for shape, term in basis.groups:
             if shape == Shape.BEND:
                 places = np.arange(len(term.knots))
@@ -42,9 +43,10 @@ class Screen:
                 single = replace(term, values=term.values[:, [at]] - mean, blank=term.blank[[at]] - mean)
                 if size > 1e-9:
                     ranked.append((at + (shape == Shape.BEND), single.scaled(1 / size)))
-        plainest = [term for _, term in sorted(ranked, key=lambda each: each[0])[:_MOST_FACTORS]]
-        z = np.array([np.ones(len(x)), *(term.at(x)[:, 0] for term in plainest)], dtype=np.float32)
-        return cls(problem, [_ONE, *plainest], z)
+        ranked.sort(key=lambda each: each[0])
+        ranks, factors = zip(*(each for at, each in enumerate(ranked) if at < _MOST_FACTORS or not each[0]), strict=True)
+        z = np.array([term.at(x)[:, 0] for term in factors] if x.size else np.ones((1, len(x))), dtype=np.float32)
+        return cls(problem, factors, z, 1 / (1 + np.array(ranks)))
 
     def telling(self, coordinates: Floats, loadings: Floats, *, alone: bool = False) -> list[Pair]:
         """The products, or factors `alone`, that would add to a fit where they multiply the `loadings`.
@@ -53,15 +55,16 @@ class Screen:
         """
         if not loadings.size:
             return []
-        left, right = self.z[: 1 if alone else None], self.z
+        left, right = (self.z[:1], self.z) if alone else (self.z[:_MOST_FACTORS],) * 2
+        priors = np.outer(self.priors[: len(left)], self.priors[: len(right)])
         slopes = self.problem.log_loss(coordinates)[1]
         gradients = (slopes[:, None] * loadings.T).reshape(-1, len(loadings)).astype(np.float32)
         curvatures = np.tile(self.problem.spreads(coordinates) * loadings.T**2, (len(slopes), 1))
         variances = np.array([(left * each) ** 2 @ right.T**2 for each in gradients]) + 1e-12
-        least, pairs = chdtri(len(gradients), 2 * _BY_CHANCE / (len(left) * len(right))), []
+        least, pairs = chdtri(len(gradients), _BY_CHANCE / np.triu(priors).sum()), []
         for _ in range(_MOST_PRODUCTS):
             sums = np.array([(left * each) @ right.T for each in gradients])
-            scores = (sums**2 / variances).sum(axis=0)
+            scores = (sums**2 / variances).sum(axis=0) + 2 * np.log(priors)
             if scores.max() < least:
                 break
             first, second = np.unravel_index(scores.argmax(), scores.shape)

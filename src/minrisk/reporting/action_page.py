@@ -13,6 +13,7 @@ from minrisk.reporting.case import case_section
 from minrisk.reporting.conditions import short_rule
 from minrisk.reporting.model_page import basis
 from minrisk.reporting.population import Population
+from minrisk.reporting.privacy import FEWEST, too_few
 from minrisk.reporting.subject import Subject
 from minrisk.reporting.wording import counted, quoted
 
@@ -64,9 +65,13 @@ def _expected(cases: Population) -> Iterator[Block]:
     yield Note("To measure that, give other cases with their actions and outcomes (--data and --target).")
 
 
+def _count(number: int) -> str:
+    return f"fewer than {FEWEST}" if too_few(number) else f"{number:,}"
+
+
 def _history(subject: Subject) -> Iterator[Block]:
     uses = getattr(subject.model.summary, "actions", ())
-    rows = [[str(use.action), f"{use.rows:,}", f"{use.outcomes:,}"] for use in uses]
+    rows = [[str(use.action), *map(_count, (use.rows, use.outcomes))] for use in uses]
     yield Table("What was done in the past", ["Action", "Cases", "With an outcome"], rows)
     if subject.model.randomised:
         yield "The past actions were drawn at random, with known chances. So the outcomes show their effects."

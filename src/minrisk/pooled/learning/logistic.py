@@ -103,7 +103,7 @@ class Logistic:
             if not failed:
                 break
             rounding = 10 * rounding + 1e-12
-        scales = (spreads @ design.sparse + precisions[design.split :]) ** -0.5
+        scales = (spreads @ design.sparse**2 + precisions[design.split :]) ** -0.5
         return Curvature(linalg.lapack.dtrtri(factor, lower=1)[0], scales)
 
     def minimised(self, start: Floats, precisions: Floats, curvature: Curvature, steps: int) -> Floats:
