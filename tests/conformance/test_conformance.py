@@ -8,6 +8,7 @@ import pickle
 import re
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -33,6 +34,7 @@ IS_CODE = "cannot be saved: it is Python code|computed by code that cannot leave
 GUARANTEE = "needs the rule of least expected loss, and would break the rule's guarantee"
 NO_DENSITIES = "needs to know how each class's rows are distributed|needs a density for each class"
 NO_CURVES = "needs log-odds that are a sum of one curve a feature"
+BY_ACTION = "needs a class that is the same whatever is done"
 NO_MATRIX = "needs a loss whose cells are all numbers"
 
 
@@ -53,6 +55,7 @@ class Case:
         self.expected, self.chances = self.rule.decide(CLEAN, seed=0), self.rule.action_probabilities(CLEAN)
         self.is_code = self.name.partition("-")[2] in CODE
         self.keeps_guarantee = self.name.startswith(("minimax", "protecting", "limited"))
+        self.by_action = self.name.endswith("action")
         self.csv = self.folder / "new.csv"
 
     def check(self, actions, posterior, rows=slice(None), tolerance=1e-6):
@@ -63,6 +66,17 @@ class Case:
 
     def check_frame(self, frame, rows=slice(None)):
         self.check(frame["action"].to_list(), np.c_[frame["p_bad"], frame["p_good"]], rows)
+
+    def check_cost(self, cost):
+        """That of other actions is estimated by fresh fits, which the order of labels and the types can move."""
+        if self.by_action:
+            assert abs(cost - self.estimate.cost) < 0.1 * np.ptp(self.estimate.interval)
+        else:
+            assert cost == pytest.approx(self.paid())
+
+    @cached_property
+    def estimate(self):
+        return mr.score(self.rule, CLEAN, "outcome")
 
     def paid(self):
         """What each row really costs, and its weight."""
@@ -101,7 +115,14 @@ def test_the_clean_answer_is_the_action_of_least_expected_loss_or_keeps_the_guar
     rule, posterior = case.rule, case.rule.model.posterior(CLEAN)
     assert isinstance(rule, mr.Rule)
     assert len(set(case.expected.action)) > 1 or case.name not in KINDS
-    if case.name.startswith("protecting"):
+    if case.by_action:
+        by_action, tried = rule.model.posterior_by_action(CLEAN, rule.loss.actions), case.expected.tried
+        amounts = CLEAN["amount"].to_numpy()[:, None, None]
+        costs = amounts * [[0.5, 0], [0, 0.1]] if rule.loss.columns else rule.loss.matrix()[None]
+        risks = np.where(tried, (by_action * costs).sum(axis=2), costs.max(axis=2))
+        assert (risks.argmin(axis=1) == case.expected.action_index).all()
+        assert (tried[:, 0] == (CLEAN["grade"] != "C").to_numpy()).all()
+    elif case.name.startswith("protecting"):
         ratio = posterior[:, 1] / posterior[:, 0] * rule.priors["bad"] / rule.priors["good"]
         assert ((case.expected.action == "good") == (ratio > rule.threshold * (1 + 1e-9))).all()
     elif case.name.startswith("formula"):
@@ -170,7 +191,7 @@ def test_a_file_and_a_pickle_hold_the_whole_rule(case, saved):
     for again in (pickle.loads(pickle.dumps(case.rule)), *([mr.load(saved)] if saved else [])):
         assert type(again) is type(case.rule)
         assert again.model.schema == case.rule.model.schema
-        assert mr.score(again, WRITTEN, "outcome").cost == pytest.approx(case.paid())
+        case.check_cost(mr.score(again, WRITTEN, "outcome").cost)
         case.check_frame(again.decide(WRITTEN).to_frame())
 
 
@@ -179,7 +200,7 @@ def test_the_commands_need_only_the_rule(case, saved, run_cli, no_pictures):
         return
     case.check_frame(run_cli("decide", saved, case.csv).frame())
     labelled = case.csv, "--target", "outcome"
-    assert run_cli("evaluate", saved, *labelled, "--json").json()["cost"] == pytest.approx(case.paid())
+    case.check_cost(run_cli("evaluate", saved, *labelled, "--json").json()["cost"])
     (period,) = run_cli("monitor", saved, case.csv, "--reference", case.csv, "--json").json()["periods"]
     assert period["expected_cost"] == pytest.approx(case.expected.risk.mean())
     run_cli("report", saved, "--data", *labelled, "-o", "page.html")
@@ -217,6 +238,9 @@ def test_mlflow(case, tmp_path, monkeypatch):
 
 
 def check_headline(case, path):
+    if case.by_action:
+        case.check_cost(float(re.search(r"the rule ([\d.]+) \(", text_of(path))[1]))
+        return
     cost = case.paid()
     errors = case.name.startswith("protecting")
     assert (f"Error rate {amount(100 * cost, 3)}%" if errors else f"Cost per case {amount(cost)}") in text_of(
@@ -253,7 +277,7 @@ def test_other_engines(case, tmp_path, engine):
 def test_the_page(case, read, no_pictures):
     reader = read(case.rule, rows=WRITTEN, target="outcome")
     check_headline(case, Path(reader.address.removeprefix("file://")))
-    if not case.keeps_guarantee:
+    if not (case.keeps_guarantee or case.by_action):
         assert reader.number("edited-cost") == pytest.approx(case.paid())
     if case.is_code:
         assert "computed by code that cannot run in a page" in reader.text()
@@ -326,6 +350,15 @@ def test_analyses(case, name):
     analysis, rule = ANALYSES[name], case.rule
     if case.keeps_guarantee and name in FOR_BAYES_RULES:
         with pytest.raises(mr.InputError, match=GUARANTEE):
+            analysis(rule, None, WRITTEN)
+        return
+    if case.by_action and name in ("score", "monitor"):
+        case.check_cost(
+            mr.score(rule, WRITTEN, "outcome").cost if name == "score" else analysis(rule, None, WRITTEN)
+        )
+        return
+    if case.by_action and name != "explain":
+        with pytest.raises(mr.InputError, match=f"{BY_ACTION}|{NO_MATRIX}|A sweep needs a Loss"):
             analysis(rule, None, WRITTEN)
         return
     if name == "thresholds" and rule.loss.columns:
