@@ -22,6 +22,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "off_policy",
     "effects",
 ]
 

@@ -70,8 +70,11 @@ class DoublyRobust:
         # The rows' own spread knows nothing of a heavy weight that has not come up yet, but the model does.
         variances = (weights * (errors**2 * self.posterior).sum(axis=2)).sum(axis=1)
         foreseen = Z_95 * math.sqrt(ledger.weights**2 @ variances)
+        # And neither knows of an outcome that surprises the model, so there is room for one more such row.
+        reach = ledger.weights[:, None] * np.ptp(errors, axis=2) * (weights > 0)
+        step = Z_95 * (reach**2 * weights).sum() / max(reach.sum(), 1e-300)
         down, up = (
-            max(ledger.margin(end + correction), math.hypot(ledger.margin(end), foreseen))
+            math.hypot(max(ledger.margin(end + correction), math.hypot(ledger.margin(end), foreseen)), step)
             for end in (least, most)
         )
         low, value, high = (ledger.mean(each + correction) for each in (least, direct.sum(axis=1), most))

@@ -69,7 +69,15 @@ def _bounded(answers: Answers, chunk: Chunk, table: Rows, loss: Loss) -> Logged 
     cells, arms = cell_costs(ledger.loss, len(ledger), ledger.columns), np.zeros(len(loss.actions), np.intp)
     estimator = DoublyRobust(ledger, cells, arms, ~blank[:, None], np.zeros((len(blank), 1)), posterior)
     missing = f"The outcome is missing for {share:.0%} of the rows {which}, and {blank.mean():.0%} of all."
-    return Logged(estimator, answers.policy, answers.risks, answers.fold, missing=missing, is_noticed=True)
+    return Logged(
+        estimator,
+        answers.policy,
+        answers.risks,
+        answers.risks,
+        answers.fold,
+        missing=missing,
+        is_noticed=True,
+    )
 
 
 def _most_blank(blank: Flags, sets: Flags) -> int | None:

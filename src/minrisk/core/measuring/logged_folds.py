@@ -1,13 +1,13 @@
 """`evaluate` on a log: each fold is decided by a rule that was learned from the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags
+from minrisk.core.base.arrays import Flags, Ints
 from minrisk.core.base.display import progress
 from minrisk.core.base.errors import InputError, withheld
 from minrisk.core.learning.chunks import Chunk, column_for, is_name
@@ -56,16 +56,27 @@ def logged_in_folds(
     if keys is None and (copies := originals(columns, kinds)) is not None:
         keys = fold_keys(copies)
         log = replace(log, groups=keys[:, 0])
-    fold, rule, found = fold_numbers(taken, keys, folds, learner.seed), None, None
+    fold, rules = fold_numbers(taken, keys, folds, learner.seed), list[Rule]()
     if not len(pairs := [pair for pair in splits(fold, keys) if pair[0].any()]):
         raise InputError("No rows are left to fit when a fold is held out. Check `groups` and `time`.")
-    for fitted, held in progress(pairs, "Folds"):
-        with withheld() if rule else nullcontext():  # Each fold would say the same, in its own numbers.
-            rule = learned(fitted)
-            own = Answers.of(rule.with_loss(rule.loss.take(held)), table.take(held), fold[held][0])
-        if found is None:
-            found = Answers(*(np.full((len(table), *each.shape[1:]), np.nan) for each in own[:-1]), fold)
-        for whole, part in zip(found, own, strict=True):
-            whole[held] = part
-    assert rule is not None
-    return log.measured(rule, table, found)
+    for fitted, _ in progress(pairs, "Folds"):
+        with withheld() if rules else nullcontext():  # Each fold would say the same, in its own numbers.
+            rules.append(learned(fitted))
+    return _held_out(log, table, rules, [held for _, held in pairs], fold)
+
+
+def _held_out(log: Log, table: Rows, rules: Sequence[Rule], folds: Sequence[Flags], fold: Ints) -> Logged:
+    """Each rule on its own fold, beside the rule of the fold before."""
+    shape = len(table), len(rules[0].loss.actions), len(rules[0].loss.classes)
+    found = Answers(np.full(shape[:2], np.nan), np.zeros(shape[:2]), np.zeros(shape), fold)
+    changes = np.zeros(shape[:2])
+    for at, held in enumerate(folds):
+        with withheld():
+            pair = (rule.with_loss(rule.loss.take(held)) for rule in (rules[at], rules[at - 1]))
+            own, other = (Answers.of(rule, table.take(held)) for rule in pair)
+        found.policy[held], found.risks[held], found.posterior[held], _ = own
+        changes[held] = np.nan_to_num(own.policy - other.policy)
+    logged = log.measured(rules[-1], table, found)
+    # Two folds share most of their rows. For rules that cut at a threshold, this scales to unshared ones.
+    scale = (max(len(folds) - 1, 1) / 8) ** 0.25
+    return replace(logged, wobble=scale * changes[logged.estimator.ledger.kept])

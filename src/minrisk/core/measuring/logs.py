@@ -14,6 +14,7 @@ from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import widened
 from minrisk.core.learning.chunks import Chunk, column_for
+from minrisk.core.learning.copies import fold_keys, originals
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.learning.propensities import cross_fitted_propensities, stated_propensities
 from minrisk.core.measuring.doubly_robust import DoublyRobust
@@ -38,10 +39,10 @@ class Answers(NamedTuple):
     fold: Ints
 
     @classmethod
-    def of(cls, rule: Rule, rows: Any, fold: int = 0) -> "Answers":
+    def of(cls, rule: Rule, rows: Any) -> "Answers":
         found, lottery = rule.lottery(rule.model.read(rows, rule.columns))
         policy = lottery.chances(len(found.actions))
-        return cls(policy, found.risks, found.posterior_by_action, np.full(len(found), fold))
+        return cls(policy, found.risks, found.posterior_by_action, np.zeros(len(found), dtype=np.intp))
 
     def take(self, index: Any) -> "Answers":
         return Answers(*(each[index] for each in self))
@@ -91,7 +92,10 @@ class Log:
         if self.features is not None:
             read = as_rows(table, one_or_many(self.features))
         past = Chunk.read(read.take(ledger.kept), taken, ledger.counts, learner_for(features=read.names))
-        past = replace(past, keys=None if chunk.keys is None else chunk.keys[ledger.kept])
+        if chunk.keys is not None:
+            past = replace(past, keys=chunk.keys[ledger.kept])
+        elif (copies := originals(map(past.rows.column, past.rows.names), taken)) is not None:
+            past = replace(past, keys=fold_keys(copies))
         stated = None if self.propensity is None else stated_propensities(table, self.propensity, logged, 0)
         done = np.eye(count)[taken]
         practice, floors = self._practice(
@@ -117,6 +121,7 @@ class Log:
             DoublyRobust(ledger, cells, arms[own], entered, chances, posterior),
             answers.policy,
             answers.risks,
+            (answers.posterior * np.where(answers.posterior > 0, cells, 0)).sum(axis=2),
             answers.fold,
             *((done, practice) if count == len(loss.actions) else (None, None)),
             missing=f"The outcome is not seen after {listing(hidden)}." if hidden else "",

@@ -40,9 +40,11 @@ class Logged:
     estimator: DoublyRobust
     policy: Floats  # The rule's chances.
     risks: Floats  # As the model that decided the row saw them.
+    expected: Floats  # The same, with no caution about actions that were never tried.
     fold: Ints
     done: Floats | None = None  # 1 for the action that was taken.
     practice: Floats | None = None  # The chances with which it was drawn.
+    wobble: Floats | None = None  # How the policy differs with the rows that it was learned from.
     missing: str = ""  # A sentence, where some actions hide the outcome.
     caveat: str = ""
     is_noticed: bool = (
@@ -60,10 +62,10 @@ class Logged:
 
     def evaluation(self, subsets: Mapping[Label | None, Ints] = FrozenMap()) -> "OffPolicyEvaluation":
         ledger, cost = self.estimator.ledger, self.estimator.cost
-        actions, own, done = ledger.loss.actions, cost(self.policy), None
+        actions, own, done = ledger.loss.actions, self._of_rule(self.policy), None
         constants = [self._alternative(self._taking(at)) for at in range(len(actions))]
         if self.done is not None and self.practice is not None:
-            gain = cost(self.done - self.policy, self.practice - self.policy)
+            gain = self._of_rule(self.done - self.policy, self.practice - self.policy)
             done = Alternative(cost(self.done, self.practice), gain)
         action, best = self._best_constant(constants)
         parts = ((label, self.among(positions)) for label, positions in subsets.items())
@@ -72,7 +74,7 @@ class Logged:
             cost=own.value,
             interval=own.interval,
             bounds=own.bounds,
-            promised=ledger.mean((self.policy * np.where(self.policy > 0, self.risks, 0)).sum(axis=1)),
+            promised=ledger.mean((self.policy * np.where(self.policy > 0, self.expected, 0)).sum(axis=1)),
             baseline=best.cost.value,
             baseline_action=None if action is None else actions[action],
             gain=best.gain.value,
@@ -89,7 +91,26 @@ class Logged:
         return np.broadcast_to(np.eye(self.policy.shape[1])[action], self.policy.shape)
 
     def _alternative(self, policy: Floats) -> Alternative:
-        return Alternative(self.estimator.cost(policy), self.estimator.cost(policy - self.policy))
+        return Alternative(self.estimator.cost(policy), self._of_rule(policy - self.policy))
+
+    def _of_rule(self, policy: Floats, on_average: Floats | None = None) -> Bounded:
+        """A figure in which the rule has a part.
+
+        Each fold helps to make the rules for the others. So the spread that comes of the rules' own
+        unsteadiness counts twice, and the rows show it only once.
+        """
+        found = self.estimator.cost(policy, on_average)
+        if not (self._unsteadiness and math.isfinite(found.bounds[0])):
+            return found
+        down, up = np.hypot(np.subtract(found.interval, found.bounds), self._unsteadiness).tolist()
+        return found._replace(interval=(found.bounds[0] - down, found.bounds[1] + up))
+
+    @cached_property
+    def _unsteadiness(self) -> float:
+        if self.wobble is None:
+            return 0.0
+        found = self.estimator.cost(self.wobble)
+        return found.interval[1] - found.bounds[1] if math.isfinite(found.bounds[1]) else 0.0
 
     def _best_constant(self, constants: list[Alternative]) -> tuple[int | None, Alternative]:
         """The one that the model expects to be best, unless the rows show another to be better.
@@ -98,21 +119,22 @@ class Logged:
         """
         weights, chosen = self.estimator.ledger.weights, np.empty(len(self.fold), dtype=np.intp)
         for rows in (self.fold == number for number in np.unique(self.fold)):
-            chosen[rows] = (weights[rows] @ self.risks[rows]).argmin()
+            chosen[rows] = (weights[rows] @ self.expected[rows]).argmin()
         least = int(np.argmin([each.cost.bounds[1] for each in constants]))
         difference = self.estimator.cost(self._taking(chosen) - self._taking(least))
-        if difference.interval[0] > 0 or math.isnan(difference.value):
+        if (difference.interval[0] > 0 and self.wobble is None) or math.isnan(difference.value):
             chosen[:] = least
         best = self._alternative(self._taking(chosen))
+        cost, gain = map(_least, zip(*constants, strict=True))
         doubtful = (each.cost for each in constants if math.isnan(each.cost.value))
-        if all(each.bounds[0] > best.cost.value for each in doubtful):
-            return int(np.bincount(chosen).argmax()), best
-        costs, gains = zip(*constants, strict=True)
-        return None, Alternative(_least(costs), _least(gains))
+        if not all(each.bounds[0] > best.cost.value for each in doubtful):
+            return None, Alternative(cost, gain)
+        ends = min(gain.interval[0], best.gain.interval[0]), best.gain.interval[1]  # Another may be the best.
+        return int(np.bincount(chosen).argmax()), best._replace(gain=best.gain._replace(interval=ends))
 
 
 def _least(figures: tuple[Bounded, ...]) -> Bounded:
-    """What is known of the least of some figures, of which not all are known."""
+    """The interval and the bounds of the least of some figures."""
     interval, bounds = np.min([each[1:] for each in figures], axis=0).tolist()
     return Bounded(math.nan, tuple(interval), tuple(bounds))
 
