@@ -16,6 +16,7 @@ NAMES = [
     "networks",
     "graphs",
     "analysis",
+    "uncertain_costs",
     "streaming",
     "sql",
     "costs",
@@ -23,6 +24,7 @@ NAMES = [
     "default_model",
     "advice",
     "off_policy",
+    "limits",
     "effects",
 ]
 

@@ -43,7 +43,9 @@ def moved(log_odds, *effects):
 
 DESIGNS = {
     "confounded": Design(
-        lambda x: moved(bent(x), -0.4 - 0.7 * x[1]), lambda x: [0.9 * np.sin(1.5 * x[0]) + 0.6 * x[3]], (0, 0.06)
+        lambda x: moved(bent(x), -0.4 - 0.7 * x[1]),
+        lambda x: [0.9 * np.sin(1.5 * x[0]) + 0.6 * x[3]],
+        (0, 0.06),
     ),
     "no effect": Design(lambda x: moved(linear(x), 0), lambda x: [-0.8 * x[0] + 0.4 * x[1]], (0, 0.02)),
     "a small effect": Design(lambda x: moved(bent(x), -0.15 - 0.15 * x[4]), lambda x: [0 * x[0]], (0, 0.02)),

@@ -10,6 +10,7 @@ from .core.base.errors import MinriskError as MinriskError
 from .core.base.errors import MinriskWarning as MinriskWarning
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.decision.decisions import Decisions as Decisions
+from .core.decision.limit import Limit as Limit
 from .core.decision.loss import Loss as Loss
 from .core.decision.posteriors import decide as decide
 from .core.densities.base import Density as Density
@@ -66,6 +67,7 @@ from .networks.policy import Policy as Policy
 from .networks.sampling import Estimate as Estimate
 from .reporting.report import write_report as write_report
 from .saving.files import load as load
+from .saving.files import read_limits as read_limits
 from .saving.files import save as save
 from .tables.losses import read_loss as read_loss
 from .tables.prices import read_prices as read_prices
@@ -101,6 +103,8 @@ from .validation.backtest import Backtest as Backtest
 from .validation.backtest import backtest as backtest
 from .validation.decision_curve import DecisionCurve as DecisionCurve
 from .validation.decision_curve import decision_curve as decision_curve
+from .validation.doubt.uncertainty import Uncertainty as Uncertainty
+from .validation.doubt.uncertainty import uncertainty as uncertainty
 from .validation.sweep import Sweep as Sweep
 from .validation.sweep import sweep as sweep
 

@@ -18,12 +18,19 @@ _DERIVED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "Explanation": lambda explanation: {"probability": explanation.probability},
     "Estimate": lambda estimate: {"method": estimate.method},
     "Period": lambda period: {"prior_intervals": period.priors.intervals, "moved": period.priors.moved},
+    "Uncertainty": lambda result: {
+        "uncertainties": {
+            "perfect_information": result.perfect_information.uncertainty,
+            "by_parameter": {name: worth.uncertainty for name, worth in result.by_parameter.items()},
+        }
+    },
     "OffPolicyEvaluation": lambda result: {"verdict": result.verdict, "curve": result.curve},
     "Evaluation": lambda result: {
         **{name: figure.value for name, figure in result.figures.items()},
         "intervals": result.intervals,
         "action_shares": result.action_shares,
         "rows": len(result.decisions),
+        **({"limits": result.limits} if result.limits else {}),
     },
 }
 """By the name of a result's class, what it works out from its fields."""

@@ -1,6 +1,7 @@
 """A model and a loss as one plain value: the steps from a row's columns to its action."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from minrisk.core.base.labels import Label
 from minrisk.core.decision.formula import FORBIDDING, Formula
 from minrisk.core.decision.loss import Loss
 from minrisk.core.decision.risks import TIE
-from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import (
     NEVER,
@@ -45,29 +45,39 @@ class ScoringPlan:
     def of(cls, rule: Rule) -> "ScoringPlan":
         model, loss, inputs = rule.model, rule.loss.for_any_table(), Inputs(rule.model.schema)
         if model.action_column is not None:
-            return cls._by_action(model, loss, inputs)
+            return cls._by_action(rule, loss, inputs)
         likelihood, costs = model.plan(inputs), _costs(loss, inputs)
-        floor = NEVER if rule.is_bayes else np.log(VANISHING)
+        priced, by_prices = rule.priced_costs(costs, inputs), rule.is_bayes or bool(rule.limits)
+        floor = NEVER if by_prices else np.log(VANISHING)
         posterior, logs = _normalised(likelihood + np.maximum(model.log_priors, floor), inputs)
-        risks = _risks(posterior, logs, costs, loss)
-        if rule.is_bayes:
-            chosen = _least_risky(risks, posterior, logs, costs, loss)
+        risks_under = cache(partial(_risks, posterior, logs, loss=loss))
+        if by_prices:
+            choices = [_least_risky(risks_under(own), posterior, logs, own, loss) for own in priced]
         else:
-            chosen = _unanimous(rule, likelihood, costs, inputs)
-        return cls(loss.actions, loss.classes, posterior, chosen, _risk_of(chosen, risks), tuple(inputs.gaps))
+            choices = _by_mixture(rule, likelihood, costs, inputs)
+        chosen = _unanimous(choices, inputs)
+        risk = _risk_of(chosen, risks_under(costs))
+        return cls(loss.actions, loss.classes, posterior, chosen, risk, tuple(inputs.gaps))
 
     @classmethod
-    def _by_action(cls, model: PosteriorModel, loss: Loss, inputs: Inputs) -> "ScoringPlan":
+    def _by_action(cls, rule: Rule, loss: Loss, inputs: Inputs) -> "ScoringPlan":
         """As `decision.by_action` has it."""
-        (scores, tried), costs = model.plan_by_action(inputs, loss.actions), _costs(loss, inputs)
+        (scores, tried), costs = rule.model.plan_by_action(inputs, loss.actions), _costs(loss, inputs)
+        priced = rule.priced_costs(costs, inputs)
         posteriors, logs = zip(*(_normalised(own, inputs) for own in scores), strict=True)
-        risks = _risks(joined(posteriors), joined(logs), costs, loss)
-        risks = where(tried, risks, greatest(costs, len(loss.classes)))
-        chosen = _least_risky(risks, posteriors[0], logs[0], costs, loss)
+
+        @cache
+        def risks_under(cells: Value) -> Value:
+            risks = _risks(joined(posteriors), joined(logs), cells, loss)
+            return where(tried, risks, greatest(cells, len(loss.classes)))
+
+        choices = [_least_risky(risks_under(own), posteriors[0], logs[0], own, loss) for own in priced]
+        chosen = _unanimous(choices, inputs)
         taken = added(
             [each("equal", chosen, at) * own for at, own in enumerate(posteriors)], len(loss.classes)
         )
-        return cls(loss.actions, loss.classes, taken, chosen, _risk_of(chosen, risks), tuple(inputs.gaps))
+        risk = _risk_of(chosen, risks_under(costs))
+        return cls(loss.actions, loss.classes, taken, chosen, risk, tuple(inputs.gaps))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -120,14 +130,19 @@ def _least_risky(risks: Value, posterior: Value, logs: Value, costs: Value, loss
     return where(logs[0] <= 0, 0 - greatest(where(tied, -np.arange(actions, dtype=np.float64), -actions)))
 
 
-def _unanimous(rule: Rule, likelihood: Value, costs: Value, inputs: Inputs) -> Value:
-    """The action on which all the rules of a mixture agree. An export cannot draw among them."""
+def _by_mixture(rule: Rule, likelihood: Value, costs: Value, inputs: Inputs) -> list[Value]:
+    """The action of each of its Bayes rules."""
     choices = []
     for _, log_priors in rule.mixture():
         posterior, logs = _normalised(likelihood + np.clip(log_priors, NEVER / 1e10, -NEVER / 1e10), inputs)
         possible_logs = where(possible(logs), 0, NEVER)  # However improbable, a class still forbids.
         risks = _risks(posterior, possible_logs, costs, rule.loss)
         choices.append(_least_risky(risks, posterior, logs, costs, rule.loss))
+    return choices
+
+
+def _unanimous(choices: list[Value], inputs: Inputs) -> Value:
+    """The action on which all the choices agree. An export cannot draw among them."""
     if len(choices) == 1:
         return choices[0]
     inputs.gaps.append("an action that the rule leaves to chance")
