@@ -185,9 +185,8 @@ class _Watch:
         self.features = {name: Feature.of(*self._columns(name)) for name in [*self.used, *ignored]}
         # Each reference row's class, or failing that its posterior.
         posterior = self.classes = before.decisions.posterior[self.usual]
-        if (known := None if model.action_column else before.labelled) is not None and len(
-            np.unique(known.truth)
-        ) == len(model.classes):
+        known = before.labelled if model.action_column is None else None
+        if known is not None and len(np.unique(known.truth)) == len(model.classes):
             self.classes = posterior.copy()
             self.classes[self.usual.searchsorted(known.positions)] = known.certain(known.truth)
         self.priors = self.classes.mean(axis=0)

@@ -268,6 +268,8 @@ def _measuring(
         answers: Record, others: Mapping[str, Floats], folds: int | None, hidden: Logged | None
     ) -> Evaluation:
         record = answers._replace(capacity=slots)
+        if hidden is not None:  # One-sided outcomes can neither keep a limit nor break it.
+            record = record._replace(standings=FrozenMap())
         whole = evaluation_of(record, record.decided(), about, others, folds)
         loses = whole.cost > whole.baseline + 1e-12 * abs(whole.baseline)
         if hidden is not None:
