@@ -24,6 +24,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "off_policy",
     "limits",
     "effects",
 ]
