@@ -22,6 +22,7 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "strategies",
 ]
 
 if __name__ == "__main__":

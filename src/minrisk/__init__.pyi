@@ -92,6 +92,9 @@ from .theory.roc import Roc as Roc
 from .theory.roc import roc as roc
 from .theory.rules import MinimaxRule as MinimaxRule
 from .theory.rules import NeymanPearsonRule as NeymanPearsonRule
+from .theory.strategies.planning import strategy as strategy
+from .theory.strategies.protocol import Followed as Followed
+from .theory.strategies.protocol import Strategy as Strategy
 from .theory.thresholds import Thresholds as Thresholds
 from .theory.thresholds import ThresholdTable as ThresholdTable
 from .theory.thresholds import thresholds as thresholds

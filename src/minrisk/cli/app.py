@@ -27,6 +27,7 @@ COMMANDS = {
     "analyze": "Work out a model's risk, error bounds, thresholds and boundaries.",
     "export": "Write a rule as SQL, ONNX or a scorecard.",
     "query": "Ask a belief network or an influence diagram about one case.",
+    "strategy": "Plan which tests to take, in what order, and when to stop; or follow such a plan.",
     "convert": "Write a network in another format.",
     "report": "Write one HTML page about a model and its decisions.",
     "compile": "Compile the fast paths now, and not in the background on first need.",

@@ -9,6 +9,7 @@ from minrisk.plot.curves import chernoff, risk_curve, roc
 from minrisk.plot.dot_text import dot
 from minrisk.plot.effects import effect
 from minrisk.plot.evidence import costs, decision_curve, monitor, sweep, thresholds
+from minrisk.plot.flow_chart import strategy
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
@@ -37,6 +38,7 @@ __all__ = [
     "risk_curve",
     "risks",
     "roc",
+    "strategy",
     "surfaces",
     "sweep",
     "thresholds",

@@ -35,6 +35,7 @@ class Card:
     remark: str
     found: bool
     strengths: Mapping[Name, float]
+    condition: str = ""  # Written on the arrow that leads to it.
 
 
 def cards_of(

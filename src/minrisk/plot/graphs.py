@@ -1,6 +1,7 @@
 """A network or influence diagram, drawn in layers."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +63,11 @@ def network(
             f"There are {len(network.nodes):,} nodes, and a figure holds at most {_MOST_NODES}. "
             "Give the text of plot.dot to Graphviz instead."
         )
-    cards = cards_of(network, evidence, likelihoods, target, bars=bars)
+    return draw_cards(cards_of(network, evidence, likelihoods, target, bars=bars), ax)
+
+
+def draw_cards(cards: Mapping[Name, Card], ax: Axes | None) -> Axes:
+    """Each card below its parents, with an arrow from each of them."""
     boxes, position = list(map(_Box.of, cards.values())), {name: index for index, name in enumerate(cards)}
     edges = [(position[parent], position[name]) for name, card in cards.items() for parent in card.parents]
     layout = layered_layout(np.array([box.size for box in boxes]), edges)
@@ -73,7 +78,7 @@ def network(
     names = list(cards)
     for (parent, child), route in layout.routes.items():
         card = boxes[child].card
-        _arrow(ax, route, card.strengths.get(names[parent]), dashed=card.kind == "decision")
+        _arrow(ax, route, card.strengths.get(names[parent]), dashed=card.kind == "decision" and not card.condition)
     for box, corner in zip(boxes, layout.corners, strict=True):
         box.draw(ax, corner)
     return ax
@@ -102,6 +107,7 @@ class _Box:
     title: str
     states: list[str]
     remark: str
+    condition: str
     size: Floats
 
     @classmethod
@@ -114,12 +120,18 @@ class _Box:
         body = sum(height_of(text, _STATE) + 1 for text in [*states, remark] if text)
         height = height_of(title, _TITLE) + 6 + (body + 5 if body else 0)
         width += 2 * (_PAD + _TIP * (card.kind == "utility"))
-        return cls(card, title, states, remark, np.array([width, height]))
+        if condition := wrapped(card.condition, max(width, 100), _STATE):
+            width, height = max(width, width_of(condition, _STATE)), height + height_of(condition, _STATE) + 3
+        return cls(card, title, states, remark, condition, np.array([width, height]))
 
     def draw(self, ax: Axes, corner: Floats) -> None:
-        (left, top), (width, _), card = corner, self.size, self.card
+        (left, top), (width, height), card = corner, self.size, self.card
+        if self.condition:
+            above = height_of(self.condition, _STATE) + 3
+            ax.add_artist(_ScaledText(left + width / 2, top + above / 2, self.condition, _STATE, ha="center"))
+            top += above
         heading = height_of(self.title, _TITLE) + 6
-        outline = self._outline(corner)
+        outline = self._outline(np.array([left, top]), height - (top - corner[1]))
         outline.set(fc=FILLS[card.kind], ec=INK if card.found else MUTED, lw=1.6 if card.found else 0.8)
         outline.set(zorder=2, gid="finding" if card.found else card.kind)
         ax.add_artist(outline)
@@ -133,8 +145,8 @@ class _Box:
             middle = y + height_of(self.remark, _STATE) / 2
             ax.add_artist(_ScaledText(x, middle, self.remark, _STATE, ha="center"))
 
-    def _outline(self, corner: Floats) -> FancyBboxPatch | Polygon:
-        width, height = self.size
+    def _outline(self, corner: Floats, height: float) -> FancyBboxPatch | Polygon:
+        width = self.size[0]
         if self.card.kind == "chance":
             return FancyBboxPatch(tuple(corner), width, height, "round,pad=0,rounding_size=6")
         tip = _TIP * (self.card.kind == "utility")

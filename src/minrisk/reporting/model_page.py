@@ -25,6 +25,7 @@ from minrisk.reporting.gallery import gallery
 from minrisk.reporting.network_page import size_in_words
 from minrisk.reporting.pictures import beside_form
 from minrisk.reporting.population import Population
+from minrisk.reporting.protocol import planned
 from minrisk.reporting.rule import rule_in_words
 from minrisk.reporting.subject import Subject
 from minrisk.reporting.wording import amount, chance, counted, digits_for, quoted, series
@@ -67,6 +68,7 @@ def model_page(
     lines = [] if cases is None else short_rule(cases)
     sections = [
         Section("The case in hand", case if stated else []),
+        Section("What to measure, step by step", [] if prices is None else planned(subject, evidence, prices)),
         Section("The rule", list(_rule(subject, costs, lines, priced=prices is not None))),
         Section("What it costs", [_NEEDS_ROWS] if costs is None else list(cost_in_words(subject, costs))),
         Section("Who gets what, and why", [] if cases is None else list(account(cases, lines))),

@@ -32,9 +32,11 @@ from minrisk.reporting.diagram_page import diagram_page
 from minrisk.reporting.model_page import model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
+from minrisk.reporting.protocol import strategy_page
 from minrisk.reporting.subject import Subject
 from minrisk.reporting.wording import amount, series
 from minrisk.theory.prices import Prices
+from minrisk.theory.strategies.protocol import Strategy
 
 _SCRIPTS = [
     "elements",
@@ -53,7 +55,7 @@ _SCRIPTS = [
 
 
 def write_report(
-    model: Rule | PosteriorModel | Network | InfluenceDiagram | Monitoring,
+    model: Rule | PosteriorModel | Network | InfluenceDiagram | Monitoring | Strategy,
     path: str | os.PathLike[str],
     loss: Loss | None = None,
     *,
@@ -77,7 +79,7 @@ def write_report(
     Parameters
     ----------
     model
-        A rule, a model of any kind, a `Network`, an `InfluenceDiagram`, or the result of `monitor`.
+        A rule, a model of any kind, a `Network`, an `InfluenceDiagram`, a `Strategy`, or the result of `monitor`.
     path
         The file to write, ending in .html.
     loss
@@ -92,7 +94,8 @@ def write_report(
     evidence
         What is known of one case, which the page then decides and explains.
     prices
-        What measurements cost. Only those with a price are then weighed as the next one to take.
+        What measurements cost. Only those with a price are then weighed as the next one to take, and
+        the page has a protocol of them.
     by
         A column of the labelled rows, or several, for each of whose groups or periods the page has figures.
     groups, positive
@@ -140,10 +143,11 @@ def write_report(
 
 def _page_without_rule(thing: object, evidence: Mapping[Any, Any], seed: Seed, given: list[str]) -> Page:
     """`given` names the arguments that were stated, and that only a rule could use."""
-    if isinstance(thing, Monitoring):
+    if isinstance(thing, Monitoring | Strategy):
         if unused := [*given, "evidence"] if evidence else given:
-            raise InputError(f"The result of monitor is complete. Leave out the {series(unused)}.")
-        return monitor_page(thing)
+            made_by = "monitor" if isinstance(thing, Monitoring) else "strategy"
+            raise InputError(f"The result of {made_by} is complete. Leave out the {series(unused)}.")
+        return monitor_page(thing) if isinstance(thing, Monitoring) else strategy_page(thing)
     if isinstance(thing, InfluenceDiagram):
         if given:
             raise InputError(f"An influence diagram has its own utilities. Leave out the {series(given)}.")

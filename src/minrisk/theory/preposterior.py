@@ -91,7 +91,7 @@ class LikelihoodPreposterior(Preposterior):
             return None
 
         def integrand(x: Floats) -> Floats:
-            outcomes = {numbers[0]: x.repeat(count), **_grid(values, len(x))}
+            outcomes = {numbers[0]: x.repeat(count), **outcome_grid(values, len(x))}
             both = self.row.take(np.zeros(len(x) * count, dtype=np.intp)).with_columns(outcomes)
             joint = np.exp(model.log_likelihood(both) + model.log_priors - self._log_evidence)
             terms = joint.sum(axis=1)
@@ -134,12 +134,12 @@ class DensityPreposterior(Preposterior):
         numbers = [name for name in names if name not in values]
         count = math.prod(map(len, values.values()))
         if not numbers and count <= _MOST_OUTCOMES:
-            return Average(float(self._terms(score, parts, Rows(_grid(values, 1), count)).sum()))
+            return Average(float(self._terms(score, parts, Rows(outcome_grid(values, 1), count)).sum()))
         if len(numbers) == 1 and count <= _MOST_OUTCOMES_BESIDE_A_NUMBER:
             leaves = [leaf.gaussians() for part in parts for own, leaf in part.leaves() if numbers[0] in own]
 
             def integrand(x: Floats) -> Floats:
-                outcomes = Rows({numbers[0]: x.repeat(count), **_grid(values, len(x))}, len(x) * count)
+                outcomes = Rows({numbers[0]: x.repeat(count), **outcome_grid(values, len(x))}, len(x) * count)
                 return np.asarray(self._terms(score, parts, outcomes).reshape(-1, count).sum(axis=1))
 
             if all(leaves):
@@ -240,7 +240,7 @@ def preposterior_of(
     return kind(model, row, samples, seed, tolerance)
 
 
-def _grid(values: dict[Name, tuple[Label, ...]], times: int) -> dict[Name, Column]:
+def outcome_grid(values: dict[Name, tuple[Label, ...]], times: int) -> dict[Name, Column]:
     """Columns that run through every combination of the values, so many times over."""
     codes = np.indices([len(labels) for labels in values.values()])
     return {name: Coded(values[name], np.tile(codes[at].ravel(), times)) for at, name in enumerate(values)}

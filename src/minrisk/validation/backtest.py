@@ -1,38 +1,48 @@
-"""Whether advice on what to measure would have paid, on rows where everything was measured."""
+"""Which way of buying measurements would have paid, on rows where everything was measured."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats, Seed
+from minrisk.core.base.arrays import Flags, Floats, Ints, Seed
 from minrisk.core.base.display import Displayed, Table, cell_text
-from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing, warn
-from minrisk.core.base.labels import FrozenMap, Matcher, Name, match_names, one_or_many
+from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, warn
+from minrisk.core.base.labels import FrozenMap, Name, one_or_many
+from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
+from minrisk.core.learning.chunks import Chunk
+from minrisk.core.learning.folds import splits
 from minrisk.core.learning.packed import positions
-from minrisk.core.measuring.evaluation import comparison_table, decided, interval_text
+from minrisk.core.measuring.evaluation import comparison_table, interval_text
 from minrisk.core.measuring.holdout import Holdout, each_warning_once
-from minrisk.core.measuring.ledger import Comparison
+from minrisk.core.measuring.ledger import Comparison, Ledger
+from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.generative import GenerativeModel
 from minrisk.core.models.shapley import blanked
-from minrisk.core.rows.table import Rows
+from minrisk.core.rows.table import Rows, as_rows
 from minrisk.networks.learner import NetworkLearner
 from minrisk.theory.information import matrix_for, open_bundles, worth_of_each
 from minrisk.theory.preposterior import preposterior_of
-from minrisk.theory.prices import Prices, on_sale, prices_for
+from minrisk.theory.prices import Prices, on_sale
+from minrisk.theory.strategies.blending import Blend, Part, blended, with_loss_columns
+from minrisk.theory.strategies.cases import Menu
+from minrisk.theory.strategies.planning import searched
+from minrisk.theory.strategies.sources import Source
 
 # Advice needs only the sign and the order of net gains, so they are worked out roughly.
 _SAMPLES = 4000
 _TOLERANCE = 1e-3
-_REMEDY = " An overconfident model gives poor advice: try method='network', or calibrate=True."
+_PANEL_ROWS = 3000
+_WAYS = ("nothing", "everything", "best panel", "advice", "strategy")
+_REMEDY = " An overconfident model gives poor advice: try method='best', or calibrate=True."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Backtest(Displayed):
-    """What following the advice cost. Every cost is the mean, a row, of the loss and the prices paid.
+    """What following the one-step advice cost. Every cost is the mean, a row, of the loss and the prices paid.
 
     Attributes
     ----------
@@ -41,10 +51,12 @@ class Backtest(Displayed):
     spent
         The part of that which went on measurements.
     comparison
-        For buying "nothing" and "everything": the `cost`, its `difference` from that with advice, and the
-        difference's `interval`.
+        For "nothing", "everything", "best panel" and "strategy": the `cost`, its `difference` from that with
+        advice, and the difference's `interval`.
     bought
         For each measurement, the share of rows that bought it.
+    strategy
+        The same figures for following the strategy, which is compared with "advice" and the rest.
     """
 
     cost: float
@@ -52,16 +64,21 @@ class Backtest(Displayed):
     spent: float
     comparison: Mapping[str, Comparison]
     bought: Mapping[Name, float]
+    strategy: "Backtest | None" = None
 
     def _tables(self) -> list[Table]:
+        shown = self.strategy or self
+        way = "strategy" if "advice" in shown.comparison else "advice"
         costs = [
-            ["in all", self.cost, f"95% interval {interval_text(self.interval)}"],
-            ["on measurements", self.spent, ""],
+            ["in all", shown.cost, f"95% interval {interval_text(shown.interval)}"],
+            ["on measurements", shown.spent, ""],
         ]
+        bought = {way: shown.bought} | ({"advice": self.bought} if self.strategy else {})
+        shares = [[str(name), *(own[name] for own in bought.values())] for name in self.bought]
         return [
-            Table("Cost a row, following the advice", (), costs),
-            comparison_table("Buying instead", self.comparison),
-            Table("Bought", ["measurement", "share of rows"], [[str(k), v] for k, v in self.bought.items()]),
+            Table(f"Cost a row, following the {way}", (), costs),
+            comparison_table("Buying instead", shown.comparison),
+            Table("Share of rows that bought", ["measurement", *bought], shares),
         ]
 
 
@@ -76,106 +93,165 @@ def backtest(
     seed: Seed = 0,
     **options: Any,
 ) -> Backtest:
-    """Follow `value_of_information` on held-out rows, and compare with buying nothing and everything.
+    """Try five ways to buy measurements on held-out rows, each planned on the other folds alone.
 
-    Each row buys the measurement or group of the greatest net gain, sees it, and asks again until none is
-    worth its price. A value that the table lacks is paid for and shows nothing. A warning says when the
-    advice lost.
+    They are a `strategy`; the advice of `value_of_information`, asked again after each purchase until none is
+    worth its price; the best fixed panel; nothing; and everything. A value that the table lacks is paid for
+    and shows nothing. A warning says when the advice lost to buying nothing or everything.
 
     Parameters
     ----------
     rows, target, loss, folds, seed, **options
-        As for `evaluate`, but the default `method` is "gaussian", whose advice is exact and quick.
-        It cannot be "best", "additive" or "boosted".
+        As for `evaluate`.
     prices
         `Prices`, or a mapping from measurements to prices. Features with no price are known from the start.
     known
         Further features that are known from the start, and cost nothing.
     """
-    options = {"method": "gaussian"} | options
     with each_warning_once():
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=None, stated=options)
-        purchases = _Purchases(holdout, prices, one_or_many(known))
-        baskets, log_posteriors = purchases.trial()
-    labelled, costs = holdout.labelled, {}
-    for name, basket in baskets.items():
-        chosen = decided(labelled, log_posteriors[name]).action_index
-        costs[name] = labelled.costs_of(chosen, purchases.spending(basket))
-    ours = costs.pop("advice")
-    result = Backtest(
-        cost=labelled.mean(ours.costs),
-        interval=labelled.interval(ours),
-        spent=labelled.mean(purchases.spending(baskets["advice"])),
-        comparison=FrozenMap({name: labelled.compared(theirs, ours) for name, theirs in costs.items()}),
-        bought=FrozenMap(zip(purchases.hidden, (labelled.weights @ baskets["advice"]).tolist(), strict=True)),
-    )
-    name, other = min(result.comparison.items(), key=lambda item: item[1].cost)
-    if other.difference < 0:
+        purchases, labelled = _Purchases(holdout, prices, one_or_many(known)), holdout.labelled
+        baskets = {way: np.zeros((len(labelled), len(purchases.hidden)), bool) for way in _WAYS}
+        chosen, spent = ({way: np.zeros(len(labelled), kind) for way in _WAYS} for kind in (np.intp, float))
+        for way, tried, *found in purchases.trials(_training_ledger(holdout, target, loss, options)):
+            baskets[way][tried], chosen[way][tried], spent[way][tried] = found
+    costs = {way: labelled.costs_of(chosen[way], spent[way]) for way in _WAYS}
+
+    def measured(way: str) -> Backtest:
+        ours = costs[way]
+        return Backtest(
+            cost=labelled.mean(ours.costs),
+            interval=labelled.interval(ours),
+            spent=labelled.mean(spent[way]),
+            comparison=FrozenMap({name: labelled.compared(costs[name], ours) for name in _WAYS if name != way}),
+            bought=FrozenMap(zip(purchases.hidden, (labelled.weights @ baskets[way]).tolist(), strict=True)),
+        )
+
+    result = replace(measured("advice"), strategy=measured("strategy"))
+    name = min(_WAYS[:2], key=lambda name: result.comparison[name].cost)
+    if (other := result.comparison[name]).difference < 0:
         doubt = ", though the gap may be chance" if other.interval[1] >= 0 else ""
         learner = holdout.learner
-        remedied = learner.calibrate or isinstance(learner, NetworkLearner)
+        remedied = learner.calibrate or learner.calibrates or isinstance(learner, NetworkLearner)
         remedy = "" if remedied else _REMEDY
         own, theirs = cell_text(result.cost), cell_text(other.cost)
         warn(f"The advice cost {own} a row, and buying {name} only {theirs}{doubt}.{remedy}")
     return result
 
 
+def _training_ledger(holdout: Holdout, target: Any, loss: Loss | None, options: Mapping[str, Any]) -> Ledger:
+    """Of all the rows that are fitted to. In folds by time, the earliest of those are never tried."""
+    if holdout.fold is None or holdout.fold.min() >= 0:
+        return holdout.labelled
+    chunk = Chunk.read(holdout.table, target, options.get("weights"))
+    return Ledger.of(chunk, holdout.table, holdout.labelled.loss.classes, loss, holdout.learner.priors)
+
+
 class _Purchases:
     """Held-out rows whose `hidden` features must be bought. Baskets (rows, hidden) say which were."""
 
     def __init__(self, holdout: Holdout, prices: Prices | Mapping[Any, float], known: Iterable[Name]) -> None:
-        features = holdout.training.rows.names
-        matcher = Matcher(features)
-        self.holdout, self.prices = holdout, prices_for(prices, features)
-        self.given = {features[matcher.index(name, "features")] for name in known}
-        self.hidden = [name for name in features if name in self.prices.each and name not in self.given]
+        features, columns = holdout.training.rows.names, holdout.labelled.loss.columns
+        self.holdout, self.menu = holdout, Menu(features, prices, known, columns, unpriced_are_known=True)
+        self.prices, self.hidden = self.menu.prices, self.menu.hidden
+        self.rng = np.random.default_rng(holdout.learner.seed)
         if not self.hidden:
             raise InputError("Nothing is left to buy. Give a price to some feature that is not `known`.")
-        if needed := match_names(self.hidden, holdout.labelled.loss.columns):
-            raise InputError(f"The loss uses {listing(needed)}, which has a price. Add it to `known`.")
 
-    def trial(self) -> tuple[dict[str, Flags], dict[str, Floats]]:
-        """For each way of buying, the baskets and the log posteriors that they lead to."""
+    def trials(self, whole: Ledger) -> Iterator[tuple[str, Ints, Flags, Ints, Floats]]:
+        """For each fold and way of buying: the rows that were tried, their baskets, actions and spending."""
         holdout = self.holdout
-        empty = np.zeros((len(holdout.rows), len(self.hidden)), dtype=bool)
-        for_sale = np.isfinite([self.prices.each[name] for name in self.hidden])
-        baskets = {"advice": empty.copy(), "nothing": empty, "everything": empty | for_sale}
-        found = {name: np.empty((len(empty), len(holdout.labelled.loss.classes))) for name in baskets}
-        for training, tried in holdout.splits():
-            model = holdout.fitted(training).generative("A backtest")
-            baskets["advice"][tried] = [self._advised_basket(model, slice(row, row + 1)) for row in tried]
-            for name, basket in baskets.items():
-                seen = self._reveal(holdout.rows.take(tried), basket[tried])
-                found[name][tried] = holdout.log_posterior(model, seen)
-        return baskets, found
+        assert holdout.fold is not None
+        folds = zip(holdout.splits(), splits(holdout.fold, holdout.training.keys), strict=True)
+        for (training, tried), (fitted, _) in folds:
+            model, ledger = holdout.fitted(training), holdout.labelled.take(tried)
+            source = Source(model, whole.loss, self.menu, model.read({}), self.rng)
+            unread = {name: np.full(len(training), np.nan) for name in training.layout.unread}
+            past = model.read(training.rows.with_columns(unread))
+            blend = blended(source, past, whole.take(np.flatnonzero(fitted)))
+            rows = with_loss_columns(holdout.rows.take(tried), ledger)
+            followed = searched(source, blend).follow(rows)
+            basket = np.transpose([followed.bought.get(name, tried < 0) for name in self.hidden])
+            yield "strategy", tried, basket, followed.action_index, followed.spent
+            baskets = {
+                "nothing": np.array(False),
+                "everything": np.array([name in self.menu.for_sale for name in self.hidden]),
+                "best panel": self._best_panel(model, blend),
+                "advice": self._advised(model.simulator("A backtest"), tried),
+            }
+            for way, some in baskets.items():
+                basket = np.broadcast_to(some, (len(tried), len(self.hidden)))
+                yield way, tried, basket, self._actions(model, rows, ledger.loss, basket), self._spending(basket)
 
-    def spending(self, baskets: Flags) -> Floats:
+    def _actions(self, model: PosteriorModel, rows: Rows, loss: Loss, baskets: Flags) -> Ints:
+        log_posterior = self.holdout.log_posterior(model, self._reveal(rows, baskets).select(model.features))
+        columns = as_rows(rows, loss.columns) if loss.columns else None
+        return bayes_decisions(np.exp(log_posterior), loss, columns).action_index
+
+    def _spending(self, baskets: Flags) -> Floats:
         distinct, which = np.unique(baskets, axis=0, return_inverse=True)
-        totals = [self.prices.total(compress(self.hidden, basket), paid=self.given) for basket in distinct]
+        totals = [self.prices.total(compress(self.hidden, own), paid=self.menu.known) for own in distinct]
         return np.array(totals)[which.ravel()]
 
-    def _advised_basket(self, model: GenerativeModel, row: slice) -> Flags:
-        """The basket of one row that follows the advice."""
-        labelled, seed = self.holdout.labelled, self.holdout.learner.seed
-        matrix = matrix_for(labelled.loss.take(row), labelled.columns and labelled.columns.take(row))
-        matrix = matrix[:, positions(model.classes, labelled.loss.classes)]
-        values, basket = self.holdout.rows.take(row), np.zeros(len(self.hidden), dtype=bool)
-        while left := list(compress(self.hidden, ~basket)):
-            seen = model.read(self._reveal(values, basket[None]))
-            try:
-                ahead = preposterior_of(model, seen, _SAMPLES, seed, _TOLERANCE)
-            except ImpossibleEvidenceError:
-                break
-            offers, paid = open_bundles(on_sale(self.prices), left), self.prices.each.keys() - left
-            # Nothing is worth more than being told the class.
-            most = (matrix @ ahead.posterior).min() - matrix.min(axis=0) @ ahead.posterior
-            offers = [names for names in offers if not self.prices.total(names, paid=paid) >= most]
-            advice = worth_of_each(ahead, matrix, offers, self.prices, paid)
-            best = max(advice, key=advice.__getitem__, default=None)
-            if best is None or advice[best].net <= 0:
-                break
-            basket[positions(best, self.hidden)] = True
-        return basket
+    def _best_panel(self, model: PosteriorModel, blend: Blend) -> Flags:
+        """The one basket for all rows, chosen on the cases that the strategy is planned on.
+
+        From nothing, and again from everything, a measurement or a group is added or dropped while that pays.
+        """
+        offers = [frozenset(names) for names in open_bundles(on_sale(self.prices), self.menu.for_sale)]
+        parts = [part.take(self.rng.permutation(len(part.rows))[:_PANEL_ROWS]) for part in blend.parts]
+        costs: dict[frozenset[Name], float] = {}
+
+        def risk(part: Part, basket: Flags) -> float:
+            chosen = self._actions(model, part.rows, part.loss, np.tile(basket, (len(part.rows), 1)))
+            risks = part.cases.risks[np.arange(len(chosen)), chosen]
+            return part.share * float(np.average(risks, weights=part.cases.weights))
+
+        def cost(panel: frozenset[Name]) -> float:
+            if panel not in costs:
+                basket = np.array([name in panel for name in self.hidden])
+                costs[panel] = sum(risk(part, basket) for part in parts) + self._spending(basket[None])[0]
+            return costs[panel]
+
+        for panel in (frozenset[Name](), frozenset(self.menu.for_sale)):
+            while True:
+                near = (panel - offer if offer <= panel else panel | offer for offer in offers)
+                if (best := min([panel, *near], key=cost)) == panel:
+                    break
+                panel = best
+        return np.array([name in min(costs, key=cost) for name in self.hidden])
+
+    def _advised(self, model: GenerativeModel, tried: Ints) -> Flags:
+        """The baskets of rows that follow the advice. Those that have seen the same are told the same."""
+        labelled, told = self.holdout.labelled, dict[Any, tuple[Name, ...]]()
+        baskets = np.zeros((len(tried), len(self.hidden)), dtype=bool)
+        for at, basket in zip(tried.tolist(), baskets, strict=True):
+            row = slice(at, at + 1)
+            matrix = matrix_for(labelled.loss.take(row), labelled.columns and labelled.columns.take(row))
+            matrix = matrix[:, positions(model.classes, labelled.loss.classes)]
+            while left := list(compress(self.hidden, ~basket)):
+                seen = model.read(self._reveal(self.holdout.rows.take(row), basket[None]))
+                state = matrix.tobytes(), basket.tobytes(), repr([seen[name].tolist() for name in seen.names])
+                if state not in told:
+                    told[state] = self._advice(model, seen, matrix, left)
+                if not told[state]:
+                    break
+                basket[positions(told[state], self.hidden)] = True
+        return baskets
+
+    def _advice(self, model: GenerativeModel, seen: Rows, matrix: Floats, left: list[Name]) -> tuple[Name, ...]:
+        """What one row should buy next, if anything."""
+        try:
+            ahead = preposterior_of(model, seen, _SAMPLES, self.holdout.learner.seed, _TOLERANCE)
+        except ImpossibleEvidenceError:
+            return ()
+        offers, paid = open_bundles(on_sale(self.prices), left), self.prices.each.keys() - left
+        # Nothing is worth more than being told the class.
+        most = (matrix @ ahead.posterior).min() - matrix.min(axis=0) @ ahead.posterior
+        offers = [names for names in offers if not self.prices.total(names, paid=paid) >= most]
+        advice = worth_of_each(ahead, matrix, offers, self.prices, paid)
+        best = max(advice, key=advice.__getitem__, default=())
+        return best if best and advice[best].net > 0 else ()
 
     def _reveal(self, rows: Rows, baskets: Flags) -> Rows:
         """The rows with each hidden feature blank, except where it is in the row's basket."""

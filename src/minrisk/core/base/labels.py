@@ -1,5 +1,6 @@
 """Labels of classes, actions, features and states, and the one way in which they are matched."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -50,6 +51,19 @@ def lower_edges(cuts: Iterable[float]) -> NDArray[np.float64]:
     """
     rounded = ((cut, cut - 3e-16 * abs(cut) if cut % 1 else cut) for cut in cuts)
     return np.array([min(below, float32_twin(cut)) for cut, below in rounded], dtype=np.float64)
+
+
+def roundest(above: float, most: float) -> float:
+    """The number with the fewest digits in (above, most].
+
+    >>> roundest(1893, 2110), roundest(0.312, 0.338), roundest(4, 5), roundest(-3, 2)
+    (2000.0, 0.33, 5.0, 0.0)
+    """
+    top = math.floor(math.log10(max(abs(above), abs(most)))) + 1
+    for power in range(top, top - 15, -1):
+        if above < (found := float(f"{math.floor(most / 10.0**power * (1 + 1e-15))}e{power}")) <= most:
+            return found
+    return float(most)
 
 
 def fold(text: object) -> str:

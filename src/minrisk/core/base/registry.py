@@ -22,6 +22,7 @@ KINDS = {
     "influence diagram": "minrisk.networks.formats.documents:DiagramDocument",
     "minimax rule": "minrisk.theory.documents:MinimaxDocument",
     "neyman-pearson rule": "minrisk.theory.documents:NeymanPearsonDocument",
+    "strategy": "minrisk.theory.strategies.document:StrategyDocument",
 }
 """From the `kind` of each saved file, which its value's class has as `saved_as`, to its document's class."""
 

@@ -1,10 +1,9 @@
 """Cutting a curve into a few ranges with round ends."""
 
-import math
-
 import numpy as np
 
 from minrisk.core.base.arrays import Floats
+from minrisk.core.base.labels import roundest
 from minrisk.pooled.learning.scales import QUANTILES
 
 _WORTH = 5e-4  # The mean squared error in log-odds that one more range must save.
@@ -31,17 +30,3 @@ def ranges_of(knots: Floats, values: Floats) -> tuple[tuple[float, ...], Floats]
         ends.insert(0, int(before[ends[0]]))
     cuts = tuple(roundest(x[at - 1], x[at]) for at in ends[1:-1])
     return cuts, weights @ y + np.diff(first[ends]) / np.diff(mass[ends])
-
-
-def roundest(above: float, most: float) -> float:
-    """The number with the fewest digits in (above, most].
-
-    >>> from minrisk.export.scorecard.ranges import roundest
-    >>> roundest(1893, 2110), roundest(0.312, 0.338), roundest(4, 5), roundest(-3, 2)
-    (2000.0, 0.33, 5.0, 0.0)
-    """
-    top = math.floor(math.log10(max(abs(above), abs(most)))) + 1
-    for power in range(top, top - 15, -1):
-        if above < (found := float(f"{math.floor(most / 10.0**power * (1 + 1e-15))}e{power}")) <= most:
-            return found
-    return float(most)

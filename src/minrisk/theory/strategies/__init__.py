@@ -1,0 +1,1 @@
+"""Which measurement first, then which, and when to stop."""

@@ -1,0 +1,180 @@
+"""From a model, a loss and prices to a strategy: exactly if that can be done, and otherwise by search."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.base.arrays import Floats, Seed
+from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing
+from minrisk.core.base.labels import FrozenMap, Label, Name, one_or_many
+from minrisk.core.base.probabilities import generator
+from minrisk.core.decision.loss import Loss
+from minrisk.core.learning.answers import features_of
+from minrisk.core.learning.chunks import Chunk
+from minrisk.core.measuring.holdout import each_warning_once, with_groups
+from minrisk.core.measuring.ledger import Ledger
+from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.rows.table import Rows, as_rows
+from minrisk.core.rules.rule import Rule, as_rule
+from minrisk.theory.prices import Prices
+from minrisk.theory.rates.table import Z_99
+from minrisk.theory.strategies.blending import Blend, blended
+from minrisk.theory.strategies.cases import Cases, Menu, pooled
+from minrisk.theory.strategies.exact import best_strategy, is_within_limit
+from minrisk.theory.strategies.protocol import Strategy
+from minrisk.theory.strategies.scales import FEWEST, Scale
+from minrisk.theory.strategies.search import Search
+from minrisk.theory.strategies.sources import DRAWS, Source
+from minrisk.theory.strategies.steps import Draft, completed, costs_of
+
+
+def strategy(
+    model: PosteriorModel | Rule,
+    loss: Loss | None = None,
+    prices: Prices | Mapping[Any, float] | None = None,
+    *,
+    known: Iterable[Name] | Mapping[Any, Any] = (),
+    rows: Any = None,
+    target: Any = None,
+    seed: Seed = 0,
+) -> Strategy:
+    """Which measurement to take first, then which, and when to act, at the least cost in loss and prices.
+
+    It is the best of all strategies if the measurements are discrete and few, and no rows are given.
+    Otherwise it is searched several steps ahead, and pruned on cases that the search has not seen.
+
+    Parameters
+    ----------
+    model, loss
+        A rule; or a model, such as `network.model(variable)`, and its loss.
+    prices
+        `Prices`, or a mapping from measurements to prices. A network's variable with no price cannot be
+        measured. Any other feature with no price is known from the start.
+    known
+        The names of further features that are known from the start, and cost nothing. Or a mapping, for
+        cases that have just those findings.
+    rows, target
+        Labelled rows, as `score` takes them. The model is then believed only as far as they bear it out.
+    seed
+        For the search.
+
+    Examples
+    --------
+    >>> model = mr.Model({"well": mr.Bernoulli([0.1, 0.3]), "ill": mr.Bernoulli([0.9, 0.7])},
+    ...                  features=["scan", "swab"])
+    >>> plan = mr.strategy(model, prices={"scan": 0.3, "swab": 0.05})
+    >>> round(plan.expected_cost, 6), plan.follow({"swab": [0, 1]}).action
+    (0.35, array(['well', 'ill'], dtype=object))
+    """
+    if prices is None:
+        raise InputError("A strategy needs what each measurement costs. Give `prices` (--prices).")
+    rule = as_rule(model, loss).bayes("A strategy")
+    own, costs, findings = rule.model, rule.loss, known if isinstance(known, Mapping) else {}
+    if (rows is None) != (target is None) or (findings and rows is not None):
+        raise InputError(
+            "Give `rows` together with `target`, their classes, and with names alone in `known`. "
+            "For cases with certain findings, give just the rows that have them."
+        )
+    with each_warning_once():
+        row = own.read(findings, costs.columns if findings else ())
+        if len(row) != 1:
+            raise InputError("`known` takes names, or one value for each name. Give many cases to `follow`.")
+        if findings and (lacking := [name for name in costs.columns if not row.observed(name)[0]]):
+            raise InputError(f"The loss uses {listing(lacking)}, which the findings lack. Add it to `known`.")
+        stated = own.schema.optional and own.summary is None  # A network, most of which nobody can see.
+        menu = Menu(
+            own.features,
+            prices,
+            _findings(row) if isinstance(known, Mapping) else one_or_many(known),
+            costs.columns,
+            unpriced_are_known=not (stated or findings),
+            settled=bool(findings),
+        )
+        source = Source(own, costs, menu, row, generator(seed))
+        if rows is None:
+            return _from_model(source)
+        return searched(source, blended(source, *_labelled(rule, rows, target)))
+
+
+def _labelled(rule: Rule, rows: Any, target: Any) -> tuple[Rows, Ledger]:
+    model, table = rule.model, as_rows(rows)
+    chunk = with_groups(Chunk.read(table, target, None), table, None)
+    read = model.read(features_of(chunk, rows, model.features))
+    priors = model.priors if rule.priors_are_stated else None
+    ledger = Ledger.of(chunk, table if table.named else read, model.classes, rule.loss, priors)
+    if len(ledger) < 3 * FEWEST:
+        raise InputError(f"{len(ledger)} labelled rows are too few to plan on. Give {3 * FEWEST} or more.")
+    return read.take(ledger.kept), ledger
+
+
+def _findings(row: Rows) -> Mapping[Name, Label]:
+    return FrozenMap((name, row.labels(name).decoded().tolist()[0]) for name in row.names if row.observed(name)[0])
+
+
+def _from_model(source: Source) -> Strategy:
+    names, loss, draft, reason = source.menu.names, source.loss, Draft(), ""
+    if source.simulator is None:
+        source.model.simulator("A strategy without labelled `rows`")
+        raise InputError(
+            f"The loss differs from row to row, by {listing(loss.columns) or 'its arrays'}, which the model "
+            "cannot simulate. Give labelled `rows`, or put typical values in the loss."
+        )
+    if np.isnan(source.posterior(source.findings)).any():
+        raise ImpossibleEvidenceError("No class can produce these findings. Check their values.")
+    scales = list(filter(None, map(source.stated_scale, names)))
+    if not names or (len(scales) == len(names) and not source.simulator.is_simulated):
+        if is_within_limit(sizes := [len(scale.labels) for scale in scales], loss):
+            start = best_strategy(cases := source.enumerated(scales), sizes, source.menu, draft)
+            return _finished(source, draft, start, scales, cases, cases, None, "Exact: no strategy costs less.")
+        reason = " There are too many combinations of results for an exact answer."
+    rows, weights = source.drawn(3 * DRAWS)
+    scales, third = source.scales(rows, np.ones(len(rows))), source.rng.permutation(len(rows)) % 3
+    cases = source.cases(rows, weights, scales, source.posterior(rows), loss)
+    grown, held, fresh = (pooled((1, cases.take(third == number))) for number in range(3))
+    start = Search(grown, scales, source.menu).pruned(held, draft)
+    how = f"Searched by rollouts on {DRAWS:,} simulated cases, and pruned on as many others.{reason}"
+    return _finished(source, draft, start, scales, cases, fresh, fresh, how)
+
+
+def searched(source: Source, blend: Blend) -> Strategy:
+    """The strategy that labelled rows, with the model's help, bear out."""
+    grown = pooled(*((part.share, part.cases.take(~part.held)) for part in blend.parts))
+    held = pooled(*((part.share, part.cases.take(part.held)) for part in blend.parts))
+    start = Search(grown, blend.scales, source.menu).pruned(held, draft := Draft())
+    how = f"Searched by rollouts, and pruned on held-out cases, from {blend.words}."
+    return _finished(source, draft, start, blend.scales, pooled((1, grown), (1, held)), held, blend.measured, how)
+
+
+def _finished(
+    source: Source,
+    draft: Draft,
+    start: int,
+    scales: Sequence[Scale],
+    cases: Cases,
+    held: Cases,
+    sample: Cases | None,
+    how: str,
+) -> Strategy:
+    """Its shares are of all the `cases`, its cost is on those `held` out, and its doubt is the `sample`'s."""
+    steps, start = completed(draft.steps_from(start), min(start, 0), scales, cases), min(start, 0)
+
+    def costs(some: Cases) -> Floats:
+        return costs_of(steps, some, start, np.arange(len(some.weights)))
+
+    if (cost := float(held.weights @ costs(held))) == math.inf:
+        raise InputError("In some cases every action is forbidden, whatever is measured. Allow one.")
+    errors = np.zeros(1) if sample is None else sample.weights * (costs(sample) - cost)
+    return Strategy(
+        expected_cost=cost,
+        uncertainty=Z_99 * math.sqrt(errors @ errors),
+        method="exact" if sample is None else "search",
+        how=how,
+        actions=source.loss.actions,
+        findings=_findings(source.findings),
+        fields=tuple(map(source.model.schema.field, source.model.features)),
+        scales=tuple(scales),
+        steps=steps,
+        start=start,
+    )

@@ -1,0 +1,188 @@
+"""A strategy as people use it: printed as a protocol, and followed down a table of cases."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.core.base.arrays import Flags, Floats, Ints
+from minrisk.core.base.display import Displayed, Table, cell_text
+from minrisk.core.base.errors import InputError, listing
+from minrisk.core.base.labels import FrozenMap, Label, Name, match_names
+from minrisk.core.base.saveable import Saveable
+from minrisk.core.rows.columns import Coded
+from minrisk.core.rows.schema import Field, Schema
+from minrisk.core.rows.table import Rows, as_rows, is_keyed, with_names
+from minrisk.theory.strategies.scales import Scale
+from minrisk.theory.strategies.steps import Step, flow
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_SHOWN = 60  # Steps.
+
+
+class Line(NamedTuple):
+    """One way on from a step, in words."""
+
+    step: int
+    do: str
+    result: str
+    then: str
+    share: float
+    place: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Followed(Displayed):
+    """What a strategy did with each row.
+
+    Attributes
+    ----------
+    action, action_index
+        (rows,): the action that it ended in, and its position among the loss's.
+    spent
+        (rows,): the prices paid.
+    bought
+        For each measurement that it ever buys, which rows did.
+    lacking
+        (rows,): the first measurement that it asked for and the row lacks, or None. For a case that is still
+        being tested, that is the next test.
+    """
+
+    action: NDArray[Any]
+    action_index: Ints
+    spent: Floats
+    bought: Mapping[Name, Flags]
+    lacking: NDArray[Any]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A Polars frame with the columns `action`, `spent` and `lacking`."""
+        columns = {"action": self.action, "spent": self.spent, "lacking": self.lacking}
+        return Rows(columns, len(self.spent)).to_frame().cast({"lacking": str})
+
+    def _tables(self) -> list[Table]:
+        rows = list(zip(*(own[:10].tolist() for own in (self.action, self.spent, self.lacking)), strict=True))
+        title = f"Followed for {len(self.spent):,} row{'s' * (len(self.spent) != 1)}"
+        return [Table(title + ", the first 10" * (len(self.spent) > 10), ["action", "spent", "lacking"], rows)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Strategy(Displayed, Saveable):
+    """Measurements and actions, each of which follows from the results before it. It needs no model.
+
+    Attributes
+    ----------
+    expected_cost, expected_spent
+        The mean of loss and prices a case, and the part of that which is prices.
+    uncertainty
+        The half-width of a 99% interval of the cost, or 0 if it is exact.
+    method, how
+        "exact" or "search", and a sentence on how it was found.
+    """
+
+    saved_as = "strategy"
+
+    expected_cost: float
+    uncertainty: float
+    method: str
+    how: str
+    actions: tuple[Label, ...]
+    findings: Mapping[Name, Label]  # Those of every case that it is for.
+    fields: tuple[Field, ...]  # Of the model's features, in their order.
+    scales: tuple[Scale, ...]
+    steps: tuple[Step, ...]
+    start: int
+
+    @property
+    def expected_spent(self) -> float:
+        return sum((step.price or 0) * sum(step.shares) for step in self.steps) + 0.0
+
+    def follow(self, rows: Any) -> Followed:
+        """Take each row through the steps. A result that it lacks is paid for, and counts as "no result"."""
+        table = self._read(rows)
+        codes = np.zeros((len(table), len(self.scales)), np.int32)
+        for at in {step.scale for step in self.steps}:
+            codes[:, at] = self.scales[at].codes(table, self.schema.field(self.scales[at].name).other)
+        names = tuple(scale.name for scale in self.scales)
+        chosen, spent, lacking = np.zeros(len(table), np.intp), np.zeros(len(table)), np.full(len(table), -1)
+        bought = {names[step.scale]: np.zeros(len(table), bool) for step in self.steps if step.price is not None}
+        for at, here in flow(self.steps, codes, self.start, np.arange(len(table))):
+            if at < 0:
+                chosen[here] = ~at
+                continue
+            scale, price, *_ = self.steps[at]
+            lacking[here[(codes[here, scale] < 0) & (lacking[here] < 0)]] = scale
+            if price is not None:
+                spent[here] += price
+                bought[names[scale]][here] = True
+        action, first_lacking = Coded(self.actions, chosen).decoded(), Coded(names, lacking).decoded()
+        return Followed(action, chosen, spent, FrozenMap(bought), first_lacking)
+
+    def _read(self, rows: Any) -> Rows:
+        """A frame needs only the columns that the steps look at."""
+        table = with_names(rows)
+        if table is None or table.single or not (table.named or is_keyed(rows)):
+            table = as_rows(rows, [field.name for field in self.fields], self.features)
+        stated = list(match_names(list(self.findings), table.names))
+        table = Schema(self.fields).cleaned(as_rows(table, [*self.features, *stated]))
+        for name in stated:
+            if others := table.labels(name).recode([self.findings[name]])[1]:
+                raise InputError(
+                    f"The strategy is for cases in which {name!r} is {self.findings[name]!r}, but the rows "
+                    f"have {listing(others)}. Make one with just the name in `known`."
+                )
+        return table
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The whole protocol as a Polars frame, with a row for each way on from each step."""
+        import polars as pl
+
+        return pl.DataFrame(list(self.lines()), Line._fields, orient="row").drop("place")
+
+    # The rest serves the package.
+
+    @cached_property
+    def features(self) -> tuple[Name, ...]:
+        """Those that its steps look at."""
+        return tuple(dict.fromkeys(self.scales[step.scale].name for step in self.steps))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(map(Schema(self.fields).field, self.features))
+
+    def lines(self) -> Iterator[Line]:
+        if not self.steps:
+            yield Line(1, "measure nothing", "", str(self.actions[~self.start]), 1.0, self.start)
+        for number, step in enumerate(self.steps, 1):
+            scale = self.scales[step.scale]
+            name = scale.name if isinstance(scale.name, str) else f"x{scale.name}"
+            do = f"look at {name}" if step.price is None else f"measure {name} ({cell_text(step.price)})"
+            for place, share in zip(step.places, step.shares, strict=True):
+                result = scale.words([code for code, onward in enumerate(step.then) if onward == place])
+                then = str(self.actions[~place]) if place < 0 else f"go to {place + 1}"
+                yield Line(number, do, result, then, share, place)
+
+    @property
+    def title(self) -> str:
+        stated = " and ".join(f"{name} is {value}" for name, value in self.findings.items())
+        return f"Protocol, where {stated}" if stated else "Protocol"
+
+    def _tables(self) -> list[Table]:
+        rows, last = list[list[object]](), 0
+        for step, do, result, then, share, _ in self.lines():
+            if step <= MOST_SHOWN:
+                opening = [f"{step}.", do] if step > last else ["", ""]
+                rows.append([*opening, result, then, f"{share:.1%}"])
+            last = step
+        cut = f" The first {MOST_SHOWN} of {last:,} steps are shown, and to_frame() has all." * (last > MOST_SHOWN)
+        doubt = f" ± {cell_text(self.uncertainty)}" * bool(self.uncertainty)
+        cost = f"{cell_text(self.expected_cost)}{doubt} a case, of which {cell_text(self.expected_spent)}"
+        return [
+            Table(self.title, ["step", "do", "if the result is", "then", "cases"], rows),
+            Table(f"It costs {cost} goes on measurements."),
+            Table(self.how + cut),
+        ]
