@@ -78,7 +78,12 @@ def draw_cards(cards: Mapping[Name, Card], ax: Axes | None) -> Axes:
     names = list(cards)
     for (parent, child), route in layout.routes.items():
         card = boxes[child].card
-        _arrow(ax, route, card.strengths.get(names[parent]), dashed=card.kind == "decision" and not card.condition)
+        _arrow(
+            ax,
+            route,
+            card.strengths.get(names[parent]),
+            dashed=card.kind == "decision" and not card.condition,
+        )
     for box, corner in zip(boxes, layout.corners, strict=True):
         box.draw(ax, corner)
     return ax

@@ -68,7 +68,9 @@ def model_page(
     lines = [] if cases is None else short_rule(cases)
     sections = [
         Section("The case in hand", case if stated else []),
-        Section("What to measure, step by step", [] if prices is None else planned(subject, evidence, prices)),
+        Section(
+            "What to measure, step by step", [] if prices is None else planned(subject, evidence, prices)
+        ),
         Section("The rule", list(_rule(subject, costs, lines, priced=prices is not None))),
         Section("What it costs", [_NEEDS_ROWS] if costs is None else list(cost_in_words(subject, costs))),
         Section("Who gets what, and why", [] if cases is None else list(account(cases, lines))),

@@ -21,7 +21,9 @@ def strategy_page(plan: Strategy) -> Page:
     return Page(plan.title, subtitle, [Section("What to measure, step by step", _blocks(plan))])
 
 
-def planned(subject: Subject, evidence: Mapping[Any, Any], prices: Prices | Mapping[Any, float]) -> list[Block]:
+def planned(
+    subject: Subject, evidence: Mapping[Any, Any], prices: Prices | Mapping[Any, float]
+) -> list[Block]:
     """The strategy for the stated case; or with none, for all cases, on any labelled rows."""
     rule, labelled, past = subject.rule, subject.labelled, dict[str, Any]()
     if labelled is not None and not evidence:

@@ -1,6 +1,7 @@
 """Which way of buying measurements would have paid, on rows where everything was measured."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints, Seed
 from minrisk.core.base.display import Displayed, Table, cell_text
-from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, warn
+from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, warn, withheld
 from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
@@ -35,7 +36,7 @@ from minrisk.theory.strategies.sources import Source
 # Advice needs only the sign and the order of net gains, so they are worked out roughly.
 _SAMPLES = 4000
 _TOLERANCE = 1e-3
-_PANEL_ROWS = 3000
+_PANEL_ROWS = 1500
 _WAYS = ("nothing", "everything", "best panel", "advice", "strategy")
 _REMEDY = " An overconfident model gives poor advice: try method='best', or calibrate=True."
 
@@ -123,7 +124,9 @@ def backtest(
             cost=labelled.mean(ours.costs),
             interval=labelled.interval(ours),
             spent=labelled.mean(spent[way]),
-            comparison=FrozenMap({name: labelled.compared(costs[name], ours) for name in _WAYS if name != way}),
+            comparison=FrozenMap(
+                {name: labelled.compared(costs[name], ours) for name in _WAYS if name != way}
+            ),
             bought=FrozenMap(zip(purchases.hidden, (labelled.weights @ baskets[way]).tolist(), strict=True)),
         )
 
@@ -173,15 +176,16 @@ class _Purchases:
             followed = searched(source, blend).follow(rows)
             basket = np.transpose([followed.bought.get(name, tried < 0) for name in self.hidden])
             yield "strategy", tried, basket, followed.action_index, followed.spent
-            baskets = {
-                "nothing": np.array(False),
-                "everything": np.array([name in self.menu.for_sale for name in self.hidden]),
-                "best panel": self._best_panel(model, blend),
-                "advice": self._advised(model.simulator("A backtest"), tried),
-            }
-            for way, some in baskets.items():
+            panel = self._best_panel(model, blend)
+            for way, some, decider in [
+                ("nothing", np.array(False), model),
+                ("everything", np.array([name in self.menu.for_sale for name in self.hidden]), model),
+                ("best panel", panel, self._refitted(training, panel) or model),
+                ("advice", self._advised(model.simulator("A backtest"), tried), model),
+            ]:
                 basket = np.broadcast_to(some, (len(tried), len(self.hidden)))
-                yield way, tried, basket, self._actions(model, rows, ledger.loss, basket), self._spending(basket)
+                chosen = self._actions(decider, rows, ledger.loss, basket)
+                yield way, tried, basket, chosen, self._spending(basket)
 
     def _actions(self, model: PosteriorModel, rows: Rows, loss: Loss, baskets: Flags) -> Ints:
         log_posterior = self.holdout.log_posterior(model, self._reveal(rows, baskets).select(model.features))
@@ -199,6 +203,7 @@ class _Purchases:
         From nothing, and again from everything, a measurement or a group is added or dropped while that pays.
         """
         offers = [frozenset(names) for names in open_bundles(on_sale(self.prices), self.menu.for_sale)]
+        offers.sort(key=lambda names: round(self.prices.total(names), 9))
         parts = [part.take(self.rng.permutation(len(part.rows))[:_PANEL_ROWS]) for part in blend.parts]
         costs: dict[frozenset[Name], float] = {}
 
@@ -213,13 +218,22 @@ class _Purchases:
                 costs[panel] = sum(risk(part, basket) for part in parts) + self._spending(basket[None])[0]
             return costs[panel]
 
-        for panel in (frozenset[Name](), frozenset(self.menu.for_sale)):
-            while True:
-                near = (panel - offer if offer <= panel else panel | offer for offer in offers)
-                if (best := min([panel, *near], key=cost)) == panel:
-                    break
-                panel = best
-        return np.array([name in min(costs, key=cost) for name in self.hidden])
+        for panel, order in [(frozenset[Name](), offers), (frozenset(self.menu.for_sale), offers[::-1])]:
+            before = None
+            while panel != before:
+                before = panel
+                for offer in order:
+                    panel = min(panel, panel - offer if offer <= panel else panel | offer, key=cost)
+        return np.array([name in min([panel, *costs], key=cost) for name in self.hidden])
+
+    def _refitted(self, training: Chunk, panel: Flags) -> PosteriorModel | None:
+        """A model of the panel alone, as its users would have, if one can be fitted."""
+        unread = training.layout.unread.union(compress(self.hidden, ~panel))
+        kept = training.rows.select([name for name in training.rows.names if name not in unread])
+        with withheld(), suppress(InputError):
+            own = replace(training, rows=kept, layout=replace(training.layout, unread=unread))
+            return self.holdout.fitted(own) if kept.names and not panel.all() else None
+        return None
 
     def _advised(self, model: GenerativeModel, tried: Ints) -> Flags:
         """The baskets of rows that follow the advice. Those that have seen the same are told the same."""
@@ -239,7 +253,9 @@ class _Purchases:
                 basket[positions(told[state], self.hidden)] = True
         return baskets
 
-    def _advice(self, model: GenerativeModel, seen: Rows, matrix: Floats, left: list[Name]) -> tuple[Name, ...]:
+    def _advice(
+        self, model: GenerativeModel, seen: Rows, matrix: Floats, left: list[Name]
+    ) -> tuple[Name, ...]:
         """What one row should buy next, if anything."""
         try:
             ahead = preposterior_of(model, seen, _SAMPLES, self.holdout.learner.seed, _TOLERANCE)

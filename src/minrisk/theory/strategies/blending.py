@@ -1,7 +1,8 @@
 """Labelled rows, helped out by a model as far as they bear it out.
 
-A few hundred rows are too few to grow a tree on. The model's probabilities steady their classes, and its
-samples fill the gaps between them. Each is a prior, whose weight is found by empirical Bayes.
+A few hundred rows are too few to grow a tree on. The model's probabilities steady their classes. The gaps
+between them are filled by its samples, and by rows made up near the real ones, whose classes it gives.
+Each of those is a prior, whose weight is found by empirical Bayes.
 """
 
 from collections.abc import Sequence
@@ -10,18 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
-from minrisk.core.base.labels import match_names
+from minrisk.core.base.labels import Name, match_names
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.folds import stratified_folds
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.models.shapley import blanked
+from minrisk.core.rows.columns import Coded, Column
 from minrisk.core.rows.table import Rows
-from minrisk.theory.strategies.cases import Cases
+from minrisk.theory.strategies.cases import Cases, pooled
 from minrisk.theory.strategies.scales import FEWEST, Scale
 from minrisk.theory.strategies.search import Search, leaves
 from minrisk.theory.strategies.sources import DRAWS, Source
 
 _MOST_ROWS = 40_000
+_MOST_PARENTS, _NEIGHBOURS = 3000, 30
 _MOST_TRUST = 0.98
 
 
@@ -42,8 +45,8 @@ class Part(NamedTuple):
 class Blend(NamedTuple):
     scales: Sequence[Scale]
     parts: Sequence[Part]
-    measured: Cases  # Those whose spread says how sure a cost is.
-    words: str
+    tests: Sequence[Cases]
+    """The held-out rows with their true classes; and as the model may have seen those, with its samples too."""
 
 
 def blended(source: Source, rows: Rows, ledger: Ledger) -> Blend:
@@ -58,19 +61,57 @@ def blended(source: Source, rows: Rows, ledger: Ledger) -> Blend:
     trust = _trust(source, scales, source.cases(rows, weights, scales, said, ledger.loss), real)
     steadied = source.cases(rows, weights, scales, trust * said + (1 - trust) * truth, ledger.loss)
     held = stratified_folds(ledger.truth, 3, int(rng.integers(2**32))) == 0
-    if ledger.groups is not None and len(np.unique(ledger.groups)) >= FEWEST:
-        held = rng.permutation(len(groups := np.unique(ledger.groups)))[groups.searchsorted(ledger.groups)] % 3 == 0
-    own, words = Part(1.0, rows, ledger.loss, steadied, held), f"{len(rows):,} labelled rows"
-    if source.simulator is None or not scales:
-        return Blend(scales, [own], real, words)
-    drawn, mass = source.drawn(2 * DRAWS)
-    like = rng.integers(len(rows), size=len(drawn))  # The rows whose blanks they get.
-    drawn = drawn.with_columns({n: blanked(drawn.column(n), rows.observed(n)[like]) for n in source.menu.names})
-    imagined = source.cases(drawn, mass, scales, source.posterior(drawn), source.loss)
-    share = _trust(source, scales, imagined, real)
-    samples = Part(share, drawn, source.loss, imagined, rng.random(len(drawn)) < 0.5)
-    words += f" and the model's samples, which earn {share:.0%} of the weight"
-    return Blend(scales, [own._replace(share=1 - share), samples], real, words)
+    if ledger.groups is not None and len(groups := np.unique(ledger.groups)) >= FEWEST:
+        held = rng.permutation(len(groups))[groups.searchsorted(ledger.groups)] % 3 == 0
+    own, parts = Part(1.0, rows, ledger.loss, steadied, held), []
+    made_up = [_near(own, scales, rng)] if scales else []
+    if scales and source.simulator is not None:
+        drawn, mass = source.drawn(2 * DRAWS)
+        like = rng.integers(len(rows), size=len(drawn))  # The rows whose blanks they get.
+        holes = {name: blanked(drawn.column(name), rows.observed(name)[like]) for name in source.menu.names}
+        made_up.append((drawn.with_columns(holes), mass, source.loss, rng.random(len(drawn)) < 0.5))
+    for some, mass, loss, out in made_up:
+        possible = ~np.isnan((posterior := source.posterior(some))[:, 0])
+        some, loss = some.take(possible), loss.take(possible)
+        cases = source.cases(some, mass[possible], scales, posterior[possible], loss)
+        share = _trust(source, scales, cases, real) / len(made_up)
+        parts.append(Part(share, some, loss, cases, out[possible]))
+    own = own._replace(share=1 - sum(part.share for part in parts))
+    tests = [pooled((1, real.take(held)))]
+    for samples in parts[1:]:
+        tests.append(
+            pooled((1 - 2 * samples.share, tests[0]), (2 * samples.share, samples.cases.take(samples.held)))
+        )
+    return Blend(scales, [own, *parts], tests)
+
+
+def _near(real: Part, scales: Sequence[Scale], rng: np.random.Generator) -> tuple[Rows, Floats, Loss, Flags]:
+    """Rows that stray from real ones as their neighbours differ from each other, so correlations are kept."""
+    from scipy.spatial import KDTree
+
+    parents = real.take(rng.permutation(len(real.rows))[:_MOST_PARENTS])
+    # A number lies at its rank, and a label at a point of its own.
+    points = [
+        np.linspace(0, 1, len(scale.labels) + 1)[:, None]
+        if scale.cuts
+        else rng.random((len(scale.labels) + 1, 2))
+        for scale in scales
+    ]
+    places = np.hstack([own[codes] for own, codes in zip(points, parents.cases.codes.T, strict=True)])
+    neighbours = KDTree(places).query(places, range(1, min(_NEIGHBOURS, len(places)) + 1))[1]
+    own = rng.integers(len(places), size=2 * DRAWS)
+    one, other = neighbours[own, rng.integers(neighbours.shape[1], size=(2, len(own)))]
+    stride, columns = rng.normal(scale=0.5, size=len(own)), dict[Name, Column]()
+    for scale in scales:
+        x = parents.rows.column(scale.name)
+        if isinstance(x, Coded) or len(scale.cuts or ()) < FEWEST:
+            columns[scale.name] = x[np.where(rng.random(len(own)) < 0.4, one, own)]
+        else:
+            x = parents.rows.numbers(scale.name)
+            moved = (x[own] + np.nan_to_num(stride * (x[one] - x[other]))).clip(np.nanmin(x), np.nanmax(x))
+            columns[scale.name] = moved if np.nansum(x % 1) else moved.round()
+    children = parents.take(own)
+    return children.rows.with_columns(columns), children.cases.weights, children.loss, children.held
 
 
 def with_loss_columns(rows: Rows, ledger: Ledger) -> Rows:

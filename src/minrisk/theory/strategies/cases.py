@@ -35,7 +35,9 @@ class Menu:
             raise InputError(f"The loss uses {listing(needed)}, which has a price. Add it to `known`.")
         unpriced = [name for name in features if name not in self.prices.each and unpriced_are_known]
         spelled = match_names(columns, features)
-        self.known: list[Any] = list(dict.fromkeys([*given, *unpriced, *(spelled.get(c, c) for c in columns)]))
+        self.known: list[Any] = list(
+            dict.fromkeys([*given, *unpriced, *(spelled.get(c, c) for c in columns)])
+        )
         self.for_sale = [name for name in self.hidden if self.prices.each[name] < math.inf]
         self.names: list[Name] = [*([] if settled else self.known), *self.for_sale]
         self.dues = cache(self._dues)

@@ -36,7 +36,9 @@ def best_strategy(cases: Cases, sizes: Sequence[int], menu: Menu, draft: Draft) 
         onward = ((*results[:choice], code, *results[choice + 1 :]) for code in range(sizes[choice]))
         then = [place(had | 1 << choice, each) for each in onward]
         usual = next(at for at in then if at is not None)  # For now, the way of what cannot occur.
-        return draft.place(choice, menu.dues(had)[choice], [usual if at is None else at for at in [*then, None]])
+        return draft.place(
+            choice, menu.dues(had)[choice], [usual if at is None else at for at in [*then, None]]
+        )
 
     start = place(0, (0,) * len(sizes))
     assert start is not None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Seed
+from minrisk.core.base.arrays import Seed
 from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing
 from minrisk.core.base.labels import FrozenMap, Label, Name, one_or_many
 from minrisk.core.base.probabilities import generator
@@ -110,7 +110,9 @@ def _labelled(rule: Rule, rows: Any, target: Any) -> tuple[Rows, Ledger]:
 
 
 def _findings(row: Rows) -> Mapping[Name, Label]:
-    return FrozenMap((name, row.labels(name).decoded().tolist()[0]) for name in row.names if row.observed(name)[0])
+    return FrozenMap(
+        (name, row.labels(name).decoded().tolist()[0]) for name in row.names if row.observed(name)[0]
+    )
 
 
 def _from_model(source: Source) -> Strategy:
@@ -127,7 +129,7 @@ def _from_model(source: Source) -> Strategy:
     if not names or (len(scales) == len(names) and not source.simulator.is_simulated):
         if is_within_limit(sizes := [len(scale.labels) for scale in scales], loss):
             start = best_strategy(cases := source.enumerated(scales), sizes, source.menu, draft)
-            return _finished(source, draft, start, scales, cases, cases, None, "Exact: no strategy costs less.")
+            return _finished(source, draft, start, scales, cases, [], "Exact: no strategy costs less.")
         reason = " There are too many combinations of results for an exact answer."
     rows, weights = source.drawn(3 * DRAWS)
     scales, third = source.scales(rows, np.ones(len(rows))), source.rng.permutation(len(rows)) % 3
@@ -135,7 +137,7 @@ def _from_model(source: Source) -> Strategy:
     grown, held, fresh = (pooled((1, cases.take(third == number))) for number in range(3))
     start = Search(grown, scales, source.menu).pruned(held, draft)
     how = f"Searched by rollouts on {DRAWS:,} simulated cases, and pruned on as many others.{reason}"
-    return _finished(source, draft, start, scales, cases, fresh, fresh, how)
+    return _finished(source, draft, start, scales, cases, [fresh], how)
 
 
 def searched(source: Source, blend: Blend) -> Strategy:
@@ -143,8 +145,9 @@ def searched(source: Source, blend: Blend) -> Strategy:
     grown = pooled(*((part.share, part.cases.take(~part.held)) for part in blend.parts))
     held = pooled(*((part.share, part.cases.take(part.held)) for part in blend.parts))
     start = Search(grown, blend.scales, source.menu).pruned(held, draft := Draft())
-    how = f"Searched by rollouts, and pruned on held-out cases, from {blend.words}."
-    return _finished(source, draft, start, blend.scales, pooled((1, grown), (1, held)), held, blend.measured, how)
+    count = len(blend.parts[0].rows)
+    how = f"Searched by rollouts on {count:,} rows with the model's help, and pruned on a third of them."
+    return _finished(source, draft, start, blend.scales, pooled((1, grown), (1, held)), blend.tests, how)
 
 
 def _finished(
@@ -153,23 +156,22 @@ def _finished(
     start: int,
     scales: Sequence[Scale],
     cases: Cases,
-    held: Cases,
-    sample: Cases | None,
+    tests: Sequence[Cases],
     how: str,
 ) -> Strategy:
-    """Its shares are of all the `cases`, its cost is on those `held` out, and its doubt is the `sample`'s."""
+    """Its shares are of all the `cases`. So is its cost, unless that is the highest on some `tests`."""
     steps, start = completed(draft.steps_from(start), min(start, 0), scales, cases), min(start, 0)
-
-    def costs(some: Cases) -> Floats:
-        return costs_of(steps, some, start, np.arange(len(some.weights)))
-
-    if (cost := float(held.weights @ costs(held))) == math.inf:
-        raise InputError("In some cases every action is forbidden, whatever is measured. Allow one.")
-    errors = np.zeros(1) if sample is None else sample.weights * (costs(sample) - cost)
+    means, errors = [], []
+    for some in tests or [cases]:
+        costs = costs_of(steps, some, start, np.arange(len(some.weights)))
+        means.append(float(some.weights @ costs))
+        if means[-1] == math.inf:
+            raise InputError("In some cases every action is forbidden, whatever is measured. Allow one.")
+        errors.append(float(np.linalg.norm(some.weights * (costs - means[-1]))))
     return Strategy(
-        expected_cost=cost,
-        uncertainty=Z_99 * math.sqrt(errors @ errors),
-        method="exact" if sample is None else "search",
+        expected_cost=max(means),
+        uncertainty=Z_99 * max(errors) if tests else 0.0,
+        method="search" if tests else "exact",
         how=how,
         actions=source.loss.actions,
         findings=_findings(source.findings),

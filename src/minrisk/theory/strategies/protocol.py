@@ -67,7 +67,9 @@ class Followed(Displayed):
     def _tables(self) -> list[Table]:
         rows = list(zip(*(own[:10].tolist() for own in (self.action, self.spent, self.lacking)), strict=True))
         title = f"Followed for {len(self.spent):,} row{'s' * (len(self.spent) != 1)}"
-        return [Table(title + ", the first 10" * (len(self.spent) > 10), ["action", "spent", "lacking"], rows)]
+        return [
+            Table(title + ", the first 10" * (len(self.spent) > 10), ["action", "spent", "lacking"], rows)
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -109,7 +111,9 @@ class Strategy(Displayed, Saveable):
             codes[:, at] = self.scales[at].codes(table, self.schema.field(self.scales[at].name).other)
         names = tuple(scale.name for scale in self.scales)
         chosen, spent, lacking = np.zeros(len(table), np.intp), np.zeros(len(table)), np.full(len(table), -1)
-        bought = {names[step.scale]: np.zeros(len(table), bool) for step in self.steps if step.price is not None}
+        bought = {
+            names[step.scale]: np.zeros(len(table), bool) for step in self.steps if step.price is not None
+        }
         for at, here in flow(self.steps, codes, self.start, np.arange(len(table))):
             if at < 0:
                 chosen[here] = ~at
@@ -178,7 +182,9 @@ class Strategy(Displayed, Saveable):
                 opening = [f"{step}.", do] if step > last else ["", ""]
                 rows.append([*opening, result, then, f"{share:.1%}"])
             last = step
-        cut = f" The first {MOST_SHOWN} of {last:,} steps are shown, and to_frame() has all." * (last > MOST_SHOWN)
+        cut = f" The first {MOST_SHOWN} of {last:,} steps are shown, and to_frame() has all." * (
+            last > MOST_SHOWN
+        )
         doubt = f" ± {cell_text(self.uncertainty)}" * bool(self.uncertainty)
         cost = f"{cell_text(self.expected_cost)}{doubt} a case, of which {cell_text(self.expected_spent)}"
         return [

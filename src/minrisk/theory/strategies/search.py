@@ -13,7 +13,7 @@ from minrisk.theory.strategies.steps import Draft
 
 _DEPTH = 10  # In splits, two ways each.
 _WIDTH = 8  # The measurements that are tried at each split.
-_TOLL = 2e-3  # What a split must save, as a share of the regret and the prices of a greedy tree.
+_TOLL = 3e-3  # What a split must save, as a share of the regret and the prices of a greedy tree.
 _PROMISE = 1.0  # What a fall in impurity is taken to be worth, in the end.
 _SURE = 0.5  # Standard errors by which a purchase must pay on the held-out cases.
 
@@ -45,7 +45,9 @@ class Search:
         finite = np.abs(cases.risks).max(where=cases.risks < np.inf, initial=0)
         risks = np.minimum(cases.risks, 1e3 * (finite + menu.prices.total(menu.for_sale)) or 1)
         regrets = risks - risks.min(axis=1, keepdims=True)
-        self._figures = np.column_stack([cases.weights[:, None] * regrets, cases.weights, np.ones(len(risks))])
+        self._figures = np.column_stack(
+            [cases.weights[:, None] * regrets, cases.weights, np.ones(len(risks))]
+        )
         self._toll = _TOLL * float(self._figures[:, :-2].sum(axis=0).min()) / 2
 
     def greedy(self) -> Tree:
@@ -69,7 +71,9 @@ class Search:
         smaller = self._histogram(min(parts, key=len))
         histograms = [smaller, histogram - smaller][:: 1 if len(parts[0]) <= len(parts[1]) else -1]
         grow = self._looking_ahead if ahead else self._greedy
-        sides = tuple(grow(*side, had | 1 << split.scale, depth - 1) for side in zip(parts, histograms, strict=True))
+        sides = tuple(
+            grow(*side, had | 1 << split.scale, depth - 1) for side in zip(parts, histograms, strict=True)
+        )
         spent = histogram[0, :, -2].sum() * (self._menu.dues(had)[split.scale] or 0)
         return Tree(spent + self._toll + sum(side.cost for side in sides), split, sides)
 

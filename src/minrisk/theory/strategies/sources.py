@@ -53,7 +53,9 @@ class Source:
     def scales(self, rows: Rows, weights: Floats) -> list[Scale]:
         return [self.stated_scale(name) or Scale.of_column(rows, name, weights) for name in self.menu.names]
 
-    def cases(self, rows: Rows, weights: Floats, scales: Sequence[Scale], posterior: Floats, loss: Loss) -> Cases:
+    def cases(
+        self, rows: Rows, weights: Floats, scales: Sequence[Scale], posterior: Floats, loss: Loss
+    ) -> Cases:
         codes = np.empty((len(rows), len(scales)), np.int32)
         for at, scale in enumerate(scales):
             codes[:, at] = scale.codes(rows, self.model.schema.field(scale.name).other)
@@ -61,7 +63,9 @@ class Source:
         return pooled((1, Cases(codes, weights, posterior, risks)))
 
     def posterior(self, rows: Rows) -> Floats:
-        return widened(self.model.posterior(rows.select(self.model.features)), self.model, self.loss.classes, 0)
+        return widened(
+            self.model.posterior(rows.select(self.model.features)), self.model, self.loss.classes, 0
+        )
 
     def enumerated(self, scales: Sequence[Scale]) -> Cases:
         """Every combination of results that can occur."""
@@ -76,7 +80,9 @@ class Source:
         else:
             weights = joint.sum(axis=0).ravel()
             posterior = (joint.reshape(len(joint), -1) / np.where(weights > 0, weights, 1)).T
-        return self.cases(rows.take(weights > 0), weights[weights > 0], scales, posterior[weights > 0], self.loss)
+        return self.cases(
+            rows.take(weights > 0), weights[weights > 0], scales, posterior[weights > 0], self.loss
+        )
 
     def drawn(self, n: int) -> tuple[Rows, Floats]:
         """About n simulated cases, with the measurements on the menu, and their weights."""
@@ -89,7 +95,9 @@ class Source:
             # Half the draws are shared equally, because a rare class can carry most of the risk.
             shares = model.uncalibrated.posterior(findings)[0]
             counts = np.ceil(n * (shares + (shares > 0) / np.count_nonzero(shares)) / 2).astype(np.intp)
-            parts = (model.draw_from(at, count, self.rng) for at, count in enumerate(counts.tolist()) if count)
+            parts = (
+                model.draw_from(at, count, self.rng) for at, count in enumerate(counts.tolist()) if count
+            )
             outcomes = joined([part.select(names) for part in parts])
             # They are drawn as if nothing were known, and weighted by what the findings say of them.
             rows = self._beside_findings(outcomes)
