@@ -1,7 +1,10 @@
-"""What a strategy of tests costs in folds, beside one-step advice and the best fixed panel."""
+"""What a strategy of tests costs in folds, beside one-step advice and the best fixed panel.
+
+The part tries the heart data. `python -m benchmarks.strategies` adds five tables, in about ten minutes.
+"""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -12,7 +15,7 @@ from benchmarks.harness import SHARED, best_time, show
 from minrisk.core.measuring.evaluation import interval_text
 
 TABLES = ["saheart", "credit_data", "mlc_churn", "hypothyroid", "hpc_jobs"]
-MOST_ROWS = 600  # Advice is worked out for each row, which takes nearly all the time.
+MOST_ROWS = 500  # Advice is worked out for each row, which takes nearly all the time.
 FOLDS = 5
 FINDINGS = ["HISTORY", "CVP", "PCWP", "HRBP", "HREKG", "HRSAT", "BP", "CO", "EXPCO2", "MINVOL"]
 
@@ -24,27 +27,23 @@ def heart() -> Problem:
     return read("heart_cleveland"), loss, mr.read_prices(SHARED / "data" / "heart_test_costs.csv")
 
 
-def invented(name: str, most_rows: int = MOST_ROWS) -> Problem:
+def invented(name: str) -> Problem:
     """Any answer given blindly costs 100. A column costs 0.2 to 10, and three share a fee of 5."""
     rows, rng = mr.read_table(SHARED / "tables" / f"{name}.csv.gz"), np.random.default_rng(0)
     *features, target = rows.columns
     each = dict(zip(features, (0.2 * 50 ** rng.random(len(features))).round(1).tolist(), strict=True))
     group = {feature: each[feature] for feature in rng.choice(features, 3, replace=False).tolist()}
     prices = mr.Prices(each | {feature: price + 5 for feature, price in group.items()}, groups={"fee": group})
-    rows = rows[rng.permutation(len(rows))[:most_rows]]
+    rows = rows[rng.permutation(len(rows))[:MOST_ROWS]]
     shares = dict(rows[target].value_counts(normalize=True).sort(target).iter_rows())
     errors = {label: 100 / share / (len(shares) - 1) for label, share in shares.items()}
     return rows, mr.Loss({action: errors | {action: 0} for action in errors}), prices
 
 
-def problems() -> Iterator[tuple[str, Problem]]:
-    yield "heart", heart()
-    yield from ((name, invented(name)) for name in TABLES)
-
-
-def backtests() -> None:
+def backtests(names: Sequence[str]) -> None:
     table, ratios = [], []
-    for name, (rows, loss, prices) in problems():
+    for name in names:
+        rows, loss, prices = heart() if name == "heart" else invented(name)
         ours = mr.backtest(rows, rows.columns[-1], loss, prices=prices, folds=FOLDS).strategy
         others = [ours.comparison[way] for way in ("advice", "best panel", "nothing", "everything")]
         savings = (interval_text(other.interval) for other in others[:2])
@@ -65,11 +64,15 @@ def alarm() -> None:
     show("Alarm, ten findings", ["method", "cost", "seconds"], [[found.method, found.expected_cost, seconds]])
 
 
-def run() -> None:
+def run(tables: Sequence[str] = ()) -> None:
     if not (SHARED / "tables").is_dir():
         print("Skipped the strategies: they need the public data in ../shared or MINRISK_SHARED.\n")
         return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", mr.MinriskWarning)
         alarm()
-        backtests()
+        backtests(["heart", *tables])
+
+
+if __name__ == "__main__":
+    run(TABLES)
