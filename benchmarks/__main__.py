@@ -16,6 +16,7 @@ NAMES = [
     "networks",
     "graphs",
     "analysis",
+    "uncertain_costs",
     "streaming",
     "sql",
     "costs",
@@ -23,6 +24,8 @@ NAMES = [
     "default_model",
     "advice",
     "strategies",
+    "limits",
+    "effects",
 ]
 
 if __name__ == "__main__":

@@ -8,14 +8,16 @@ from minrisk.plot.bars import measurements, reasons
 from minrisk.plot.curves import chernoff, risk_curve, roc
 from minrisk.plot.dot_text import dot
 from minrisk.plot.effects import effect
-from minrisk.plot.evidence import costs, decision_curve, monitor, sweep, thresholds
+from minrisk.plot.evidence import costs, decision_curve, gain_curve, monitor, sweep, thresholds
 from minrisk.plot.flow_chart import strategy
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
+from minrisk.plot.limits import limit
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
 from minrisk.plot.rejection import error_reject
 from minrisk.plot.results import calibration, outcomes
 from minrisk.plot.shapes import surfaces, transform
+from minrisk.plot.tornado_chart import tornado
 
 __all__ = [
     "calibration",
@@ -26,8 +28,10 @@ __all__ = [
     "dot",
     "effect",
     "error_reject",
+    "gain_curve",
     "hyperplane",
     "likelihood_ratio",
+    "limit",
     "measurements",
     "monitor",
     "network",
@@ -42,5 +46,6 @@ __all__ = [
     "surfaces",
     "sweep",
     "thresholds",
+    "tornado",
     "transform",
 ]

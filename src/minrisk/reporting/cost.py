@@ -77,6 +77,8 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
         return Lead("Do not use this rule: some cases get an action that is forbidden.", text, good=False)
     if not subject.rule.is_bayes and subject.evaluation is not None and subject.evaluation.verdict:
         return Lead("Do not rely on this rule's guarantee.", subject.evaluation.verdict, good=False)
+    if subject.rule.limits:  # One action for every case may well break them.
+        return Lead(f"This rule has limits. {subject.rule.title}.", f"{text.rpartition(', against')[0]}.")
     if not subject.rule.is_bayes:
         return Lead(f"This rule keeps a guarantee. {subject.rule.title}.", text)
     if math.isclose(costs.value, baseline, rel_tol=1e-9):
@@ -223,7 +225,8 @@ def _headlines(subject: Subject, costs: Costs) -> Iterator[Headline]:
 def _record_in_words(subject: Subject, result: Evaluation, costs: Costs) -> Iterator[Block]:
     count, (low, high) = len(result.decisions), result.interval
     text = f"This is the rule's record on {counted(count, 'case')}. Other cases would give other figures"
-    if subject.rule.is_bayes and costs.saving is not None and np.isfinite(costs.saving).all():
+    exact = not subject.loss.uncertain
+    if subject.rule.is_bayes and exact and costs.saving is not None and np.isfinite(costs.saving).all():
         least_saved, most_saved = map(subject.cost_text, subject.interval(costs.saving))
         unit = "of all cases" if subject.counts_errors else "per case"
         text += f": with 95% confidence, the true saving is between {least_saved} and {most_saved} {unit}"
