@@ -46,6 +46,7 @@ def arguments(name):
         "effect": lambda: mr.fit(rows, "class", method="additive"),
         "reasons": lambda: mr.explain(MODEL, rows),
         "measurements": lambda: mr.value_of_information(MODEL, {}),
+        "strategy": lambda: mr.strategy(MODEL, prices={FEATURE: 0.01, LONG: 1}),
         "network": lambda: mr.Network({FEATURE: mr.Node([ODD, LONG], [0.5, 0.5])}),
     }
     return special.get(name, lambda: MODEL)()

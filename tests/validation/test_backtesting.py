@@ -51,3 +51,22 @@ def test_the_stakes_of_each_row_decide_whether_it_buys():
         mr.backtest(rows, HEALTH, loss, prices={"stake": 1}, method="gaussian")
     with pytest.raises(mr.InputError, match="Nothing is left to buy"):
         mr.backtest(rows, HEALTH, loss, prices={"scan": 1}, known="scan", method="gaussian")
+
+
+def test_the_strategy_and_the_panel_buy_two_tests_that_pay_only_together():
+    first, second = np.arange(120) % 2 == 0, np.arange(120) % 4 < 2
+    rows = {"first": first, "second": second, "noise": np.arange(120) % 8 < 4}
+    health = np.where(first == second, "ill", "well")
+    prices = {"first": 3, "second": 4, "noise": 5}
+    with pytest.warns(mr.MinriskWarning, match="buying everything only 12"):
+        result = mr.backtest(rows, health, LOSS, prices=prices, folds=2, method="network")
+    assert result.strategy.bought == pytest.approx({"first": 1, "second": 1, "noise": 0})
+    assert (result.strategy.cost, result.comparison["best panel"].cost) == pytest.approx((7, 7))
+    assert result.strategy.comparison["advice"].difference == pytest.approx(result.cost - 7)
+    assert result.comparison["strategy"].difference == pytest.approx(7 - result.cost)
+
+
+def test_the_default_method_is_that_of_fit_and_folds_may_go_by_time():
+    rows = {"scan": ILL, "day": np.arange(60)}
+    result = mr.backtest(rows, HEALTH, LOSS, prices={"scan": 10}, folds=2, time="day")
+    assert (result.cost, result.strategy.cost) == pytest.approx((10, 10))

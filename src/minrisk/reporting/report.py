@@ -84,7 +84,7 @@ def write_report(
     Parameters
     ----------
     model
-        A rule, a model of any kind, a `Network`, an `InfluenceDiagram`, a `Strategy`, or the result of `monitor`.
+        A rule, a model, a network, an influence diagram, or the result of `monitor` or `strategy`.
     path
         The file to write, ending in .html.
     loss

@@ -15,7 +15,6 @@ from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk
-from minrisk.core.learning.folds import splits
 from minrisk.core.learning.packed import positions
 from minrisk.core.measuring.evaluation import comparison_table, interval_text
 from minrisk.core.measuring.holdout import Holdout, each_warning_once
@@ -43,7 +42,7 @@ _REMEDY = " An overconfident model gives poor advice: try method='best', or cali
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Backtest(Displayed):
-    """What following the one-step advice cost. Every cost is the mean, a row, of the loss and the prices paid.
+    """What following the one-step advice cost. Every cost is the mean, a row, of loss and prices.
 
     Attributes
     ----------
@@ -114,7 +113,12 @@ def backtest(
         purchases, labelled = _Purchases(holdout, prices, one_or_many(known)), holdout.labelled
         baskets = {way: np.zeros((len(labelled), len(purchases.hidden)), bool) for way in _WAYS}
         chosen, spent = ({way: np.zeros(len(labelled), kind) for way in _WAYS} for kind in (np.intp, float))
-        for way, tried, *found in purchases.trials(_training_ledger(holdout, target, loss, options)):
+        whole = labelled
+        if len(labelled) < len(holdout.training):  # In folds by time, the earliest rows are never tried.
+            whole = Ledger.of(
+                holdout.whole, holdout.table, labelled.loss.classes, loss, holdout.learner.priors
+            )
+        for way, tried, *found in purchases.trials(whole):
             baskets[way][tried], chosen[way][tried], spent[way][tried] = found
     costs = {way: labelled.costs_of(chosen[way], spent[way]) for way in _WAYS}
 
@@ -142,14 +146,6 @@ def backtest(
     return result
 
 
-def _training_ledger(holdout: Holdout, target: Any, loss: Loss | None, options: Mapping[str, Any]) -> Ledger:
-    """Of all the rows that are fitted to. In folds by time, the earliest of those are never tried."""
-    if holdout.fold is None or holdout.fold.min() >= 0:
-        return holdout.labelled
-    chunk = Chunk.read(holdout.table, target, options.get("weights"))
-    return Ledger.of(chunk, holdout.table, holdout.labelled.loss.classes, loss, holdout.learner.priors)
-
-
 class _Purchases:
     """Held-out rows whose `hidden` features must be bought. Baskets (rows, hidden) say which were."""
 
@@ -162,15 +158,16 @@ class _Purchases:
             raise InputError("Nothing is left to buy. Give a price to some feature that is not `known`.")
 
     def trials(self, whole: Ledger) -> Iterator[tuple[str, Ints, Flags, Ints, Floats]]:
-        """For each fold and way of buying: the rows that were tried, their baskets, actions and spending."""
+        """For each fold and way of buying: the rows that were tried, their baskets, actions and spending.
+
+        The ledger is of the `whole` of the training rows.
+        """
         holdout = self.holdout
-        assert holdout.fold is not None
-        folds = zip(holdout.splits(), splits(holdout.fold, holdout.training.keys), strict=True)
-        for (training, tried), (fitted, _) in folds:
-            model, ledger = holdout.fitted(training), holdout.labelled.take(tried)
+        for fitted, tried in holdout.split_positions():
+            training, ledger = holdout.training.take(fitted), holdout.labelled.take(tried)
+            model = holdout.fitted(training).unaffected("A backtest")
             source = Source(model, whole.loss, self.menu, model.read({}), self.rng)
-            unread = {name: np.full(len(training), np.nan) for name in training.layout.unread}
-            past = model.read(training.rows.with_columns(unread))
+            past = model.read(holdout.whole.rows.take(holdout.sources[fitted]))
             blend = blended(source, past, whole.take(np.flatnonzero(fitted)))
             rows = with_loss_columns(holdout.rows.take(tried), ledger)
             followed = searched(source, blend).follow(rows)

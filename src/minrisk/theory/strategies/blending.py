@@ -46,7 +46,7 @@ class Blend(NamedTuple):
     scales: Sequence[Scale]
     parts: Sequence[Part]
     tests: Sequence[Cases]
-    """The held-out rows with their true classes; and as the model may have seen those, with its samples too."""
+    """The held-out rows with their true classes; and as the model may have seen those, its samples."""
 
 
 def blended(source: Source, rows: Rows, ledger: Ledger) -> Blend:
@@ -55,7 +55,7 @@ def blended(source: Source, rows: Rows, ledger: Ledger) -> Blend:
     kept = np.flatnonzero((rng.random(len(rows)) < chance) & (ledger.weights > 0))
     weights, ledger = (ledger.weights / chance)[kept], ledger.take(kept)
     rows, truth = with_loss_columns(rows.take(kept), ledger), ledger.certain(ledger.truth)
-    scales = source.scales(rows, 1 + 1 / (truth @ truth.sum(axis=0)) * len(rows) / truth.shape[1])
+    scales = source.scales(rows, 1 + 1 / (truth @ truth.mean(axis=0)) / truth.shape[1])
     real = source.cases(rows, weights, scales, truth, ledger.loss)
     said = np.where(np.isnan(said := source.posterior(rows)), truth, said)
     trust = _trust(source, scales, source.cases(rows, weights, scales, said, ledger.loss), real)
@@ -79,9 +79,8 @@ def blended(source: Source, rows: Rows, ledger: Ledger) -> Blend:
     own = own._replace(share=1 - sum(part.share for part in parts))
     tests = [pooled((1, real.take(held)))]
     for samples in parts[1:]:
-        tests.append(
-            pooled((1 - 2 * samples.share, tests[0]), (2 * samples.share, samples.cases.take(samples.held)))
-        )
+        trust = len(parts) * samples.share
+        tests.append(pooled((1 - trust, tests[0]), (trust, samples.cases.take(samples.held))))
     return Blend(scales, [own, *parts], tests)
 
 
@@ -123,7 +122,7 @@ def with_loss_columns(rows: Rows, ledger: Ledger) -> Rows:
 
 
 def _trust(source: Source, scales: Sequence[Scale], belief: Cases, real: Cases) -> float:
-    """One over the chi-square per degree of freedom, of the classes in the leaves of the belief's own tree."""
+    """One over the chi-square per degree of freedom, of the classes in the leaves of the belief's tree."""
     tree = Search(belief, scales, source.menu).greedy()
 
     def counts(cases: Cases) -> Floats:

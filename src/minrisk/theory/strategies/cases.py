@@ -27,7 +27,7 @@ class Menu:
         unpriced_are_known: bool,
         settled: bool = False,
     ) -> None:
-        """`columns` are the loss's. If what is known is `settled`, as for one case, it needs no looking at."""
+        """`columns` are the loss's. What is known is `settled` if it is the same in every case."""
         self.prices, matcher = prices_for(prices, features), Matcher([*features, *columns])
         given = [matcher.declared[matcher.index(name, "features")] for name in known]
         self.hidden = [name for name in features if name in self.prices.each and name not in given]

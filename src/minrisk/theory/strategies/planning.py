@@ -71,7 +71,8 @@ def strategy(
     if prices is None:
         raise InputError("A strategy needs what each measurement costs. Give `prices` (--prices).")
     rule = as_rule(model, loss).bayes("A strategy")
-    own, costs, findings = rule.model, rule.loss, known if isinstance(known, Mapping) else {}
+    own, costs = rule.model.unaffected("A strategy"), rule.loss
+    findings = known if isinstance(known, Mapping) else {}
     if (rows is None) != (target is None) or (findings and rows is not None):
         raise InputError(
             "Give `rows` together with `target`, their classes, and with names alone in `known`. "

@@ -14,7 +14,6 @@ from minrisk.theory.strategies.steps import Draft
 _DEPTH = 10  # In splits, two ways each.
 _WIDTH = 8  # The measurements that are tried at each split.
 _TOLL = 3e-3  # What a split must save, as a share of the regret and the prices of a greedy tree.
-_PROMISE = 1.0  # What a fall in impurity is taken to be worth, in the end.
 _SURE = 0.5  # Standard errors by which a purchase must pay on the held-out cases.
 
 
@@ -100,7 +99,8 @@ class Search:
             left = np.hstack([left, left + histogram[:, -1:]])
         left = np.ascontiguousarray(left.transpose(2, 0, 1))
         right = total[:, None, None] - left
-        gains = _PROMISE * (len(total) - 2) * (_impurity(total) - _impurity(left) - _impurity(right))
+        # Where the actions are equally good, the impurity is their regret over their number.
+        gains = (len(total) - 2) * (_impurity(total) - _impurity(left) - _impurity(right))
         # Where no cut tells anything by itself, one near the middle leaves the most to the next split.
         gains += 0.02 * regret * left[-2] * right[-2] / total[-2] ** 2
         gains[(np.minimum(left[-1], right[-1]) < FEWEST) | (spent + self._toll >= regret)[:, None]] = -np.inf
@@ -112,7 +112,7 @@ class Search:
         return found
 
     def pruned(self, held: Cases, draft: Draft) -> int:
-        """The first place of what is left of the grown tree, when each split must pay on the held-out cases."""
+        """Grow a tree, and keep the splits that pay on the held-out cases. Gives its first place."""
 
         def prune(tree: Tree, own: Ints, others: Ints, had: int) -> tuple[int, Floats]:
             action = self.cases.best_action(own)

@@ -28,7 +28,7 @@ DRAWS = 12_000  # To grow a strategy on, and as many to prune it on.
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`findings` is the one row of what holds in every case. The loss may have classes that the model lacks."""
+    """`findings` is one row, of what holds in every case. The loss may have more classes than the model."""
 
     model: PosteriorModel
     loss: Loss
