@@ -25,6 +25,7 @@ NAMES = [
     "default_model",
     "advice",
     "off_policy",
+    "strategies",
     "limits",
     "effects",
 ]

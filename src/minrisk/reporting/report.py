@@ -35,10 +35,12 @@ from minrisk.reporting.logged import logged_for, with_cautions, with_record
 from minrisk.reporting.model_page import form_page, model_page
 from minrisk.reporting.monitor_page import monitor_page
 from minrisk.reporting.network_page import network_page
+from minrisk.reporting.protocol import strategy_page
 from minrisk.reporting.subject import Subject
 from minrisk.reporting.uncertain_costs import with_doubt
 from minrisk.reporting.wording import amount, series
 from minrisk.theory.prices import Prices
+from minrisk.theory.strategies.protocol import Strategy
 
 _SCRIPTS = [
     "elements",
@@ -57,7 +59,7 @@ _SCRIPTS = [
 
 
 def write_report(
-    model: Rule | PosteriorModel | Network | InfluenceDiagram | Monitoring,
+    model: Rule | PosteriorModel | Network | InfluenceDiagram | Monitoring | Strategy,
     path: str | os.PathLike[str],
     loss: Loss | None = None,
     *,
@@ -83,7 +85,7 @@ def write_report(
     Parameters
     ----------
     model
-        A rule, a model of any kind, a `Network`, an `InfluenceDiagram`, or the result of `monitor`.
+        A rule, a model, a network, an influence diagram, or the result of `monitor` or `strategy`.
     path
         The file to write, ending in .html.
     loss
@@ -98,7 +100,8 @@ def write_report(
     evidence
         What is known of one case, which the page then decides and explains.
     prices
-        What measurements cost. Only those with a price are then weighed as the next one to take.
+        What measurements cost. Only those with a price are then weighed as the next one to take, and
+        the page has a protocol of them.
     by
         A column of the labelled rows, or several, for each of whose groups or periods the page has figures.
     groups, positive, action, propensity
@@ -168,10 +171,11 @@ def rule_page(rule: Rule, rows: Any, target: Any) -> str:
 
 def _page_without_rule(thing: object, evidence: Mapping[Any, Any], seed: Seed, given: list[str]) -> Page:
     """`given` names the arguments that were stated, and that only a rule could use."""
-    if isinstance(thing, Monitoring):
+    if isinstance(thing, Monitoring | Strategy):
         if unused := [*given, "evidence"] if evidence else given:
-            raise InputError(f"The result of monitor is complete. Leave out the {series(unused)}.")
-        return monitor_page(thing)
+            made_by = "monitor" if isinstance(thing, Monitoring) else "strategy"
+            raise InputError(f"The result of {made_by} is complete. Leave out the {series(unused)}.")
+        return monitor_page(thing) if isinstance(thing, Monitoring) else strategy_page(thing)
     if isinstance(thing, InfluenceDiagram):
         if given:
             raise InputError(f"An influence diagram has its own utilities. Leave out the {series(given)}.")
