@@ -26,6 +26,7 @@ from minrisk.core.base import scratch
 from minrisk.tables.writing import write_table
 scratch._IN_MEMORY = 1
 def frames():
+    {first}
     yield pl.DataFrame({{"x": np.random.default_rng(0).random(100_000)}})
     {then}
 write_table(frames(), sys.argv[1])
@@ -113,7 +114,9 @@ def test_long_work_has_a_bar_on_a_terminal(run_cli, monkeypatch, capsys, example
 @pytest.mark.parametrize(("name", "room"), [("out.parquet", 2**16), ("out.xlsx", 2**20)])
 def test_a_full_temporary_folder_is_named(tmp_path, temporary, name, room):
     done = python(
-        WRITING.format(then=""),
+        WRITING.format(
+            first="yield pl.DataFrame({'x': [1]})", then=""
+        ),  # Parquet is spooled if types change.
         tmp_path / name,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
@@ -122,8 +125,20 @@ def test_a_full_temporary_folder_is_named(tmp_path, temporary, name, room):
     assert list(tmp_path.rglob("*")) == [temporary]
 
 
+@pytest.mark.parametrize("then", ["", "yield from frames()"])
+def test_a_full_disk_stops_the_writing_of_parquet(tmp_path, temporary, then):
+    done = python(
+        WRITING.format(first="", then=then),
+        tmp_path / "out.parquet",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, 2**16)),
+        timeout=60,
+    )
+    assert f"Cannot write {tmp_path / 'out.parquet'}" in done.stderr.splitlines()[-1]
+    assert list(tmp_path.rglob("*")) == [temporary]
+
+
 def test_a_killed_run_to_parquet_leaves_nothing_in_the_temporary_folder(tmp_path, temporary):
-    done = python(WRITING.format(then="os.kill(os.getpid(), 9)"), tmp_path / "out.parquet")
+    done = python(WRITING.format(first="", then="os.kill(os.getpid(), 9)"), tmp_path / "out.parquet")
     assert (done.returncode, list(temporary.iterdir())) == (-9, [])
 
 

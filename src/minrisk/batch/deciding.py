@@ -135,7 +135,7 @@ def decide_tables(
             "Name another file."
         )
     style = {"raw": raw, "numeric": numeric}
-    job = replace(job, typed=isinstance(output, Path) and output_format(output) not in ("csv", "tsv"))
+    job = replace(job, form=output_format(output)) if isinstance(output, Path) else job
     with connected(scheduler) as workers:
         if priors is not None:
             found = _settled(priors, job, parts, workers, capped=bool(caps))

@@ -12,7 +12,9 @@ from minrisk.core.base.errors import InputError, listing, warn, withheld
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.rules.in_parts import PartJob
 from minrisk.core.rules.shortlist import Allotment, Shortlist
+from minrisk.tables.cells import EVERY_CELL, Wanted
 from minrisk.tables.conversion import Part
+from minrisk.tables.writing import AS_WRITTEN, SEPARATORS
 
 
 @contextmanager
@@ -30,7 +32,7 @@ class Job(PartJob):
     explain: bool = False
     unusual: bool = False
     prefix: str | None = None
-    typed: bool = False  # Whether the columns that were read as numbers go out as numbers, or as their text.
+    form: str | None = None  # That of the output. With none, the rows are shown as the file has them.
 
     def shortlist(self, part: Part, number: int, caps: Mapping[int, int]) -> Shortlist:
         with withheld(), rows_of(part) as rows:  # `run` will give the same warnings.
@@ -38,15 +40,22 @@ class Job(PartJob):
 
     def run(self, part: Part, number: int, allotment: Allotment | None) -> tuple[pl.DataFrame, Totals]:
         """The part's own columns with the added ones."""
-        cells, rows = part.read(as_written=True)
+        typed = self.form is not None and self.form not in SEPARATORS
+        numbers = [rule for rule in part.conversions if rule.kind == "number"]
+        # A marker such as -999 needs its text, to be told from a number that the file's own type gave.
+        plain = part.needs().numbers.keys() & {rule.column for rule in numbers if not rule.stated}
+        wanted = Wanted(dict.fromkeys(plain, pl.Float64), separator=SEPARATORS.get(self.form or ""))
+        cells, rows = part.read(wanted if self.form else EVERY_CELL)
         with cells.located():
             decisions = self.decisions(rows, number, allotment)
             added = [*decisions.to_frame(), *self._remarks(rows, decisions)]
-        numbers = [rows[rule.name].alias(rule.column) for rule in part.conversions if rule.kind == "number"]
-        retyped = [column for column in numbers if self.typed and cells.frame[column.name].dtype == pl.String]
+        texts = [rule for rule in numbers if typed and cells.frame[rule.column].dtype == pl.String]
+        own = cells.frame.with_columns(rows[rule.name].alias(rule.column) for rule in texts)
+        if cells.written is not None:
+            own = own.hstack([cells.written.alias(AS_WRITTEN)])
         flagged = next((int(column.sum()) for column in added if column.name == "unusual"), None)
         totals = replace(Totals.of(decisions, cells.place), unusual=flagged)
-        return self._beside(cells.frame.with_columns(retyped), added), totals
+        return self._beside(own, added), totals
 
     def _remarks(self, rows: pl.DataFrame, decisions: Decisions) -> Sequence[pl.Series]:
         columns = []

@@ -14,7 +14,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from minrisk import __version__
-from minrisk.core.base.display import printable
 from minrisk.core.base.errors import InputError, MinriskError, MinriskWarning
 
 # Each is the function of that name in the module of that name, imported only when it is run.
@@ -124,6 +123,8 @@ def _with_stdin_spelled_out(argv: Sequence[str]) -> list[str]:
 
 
 def _tell(message: str) -> None:
+    from minrisk.core.base.display import printable  # It loads NumPy, which must wait for `_load_quickly`.
+
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 

@@ -100,7 +100,7 @@ def decide(
         warn(f"{path} has classes of its own, so --target has no bearing on it.")
     with stated.opened(data) as (rule, source, tables):
         totals = decide_tables(
-            Job(rule, seed, explain, unusual, prefix),
+            Job(rule, seed, explain, unusual, prefix, form=None if sys.stdout.isatty() else "csv"),
             source,
             tables,
             output or (_first_rows if sys.stdout.isatty() else _to_pipe),

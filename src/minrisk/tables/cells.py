@@ -25,6 +25,8 @@ class Wanted:
 
     numbers: Mapping[str, type[pl.DataType]] = field(default_factory=dict)  # They need not come as text.
     only: Collection[str] | None = None  # Other columns may be left out.
+    # The rows will be written with this separator. Then numbers come as text, or else beside `Cells.written`.
+    separator: str | None = None
 
 
 EVERY_CELL = Wanted()
@@ -39,6 +41,7 @@ class Cells:
     lines: Sequence[int] | Ints  # Of each row.
     unit: str = "line"
     notes: tuple[str, ...] = ()  # What was skipped, for the user.
+    written: pl.Series | None = None  # Each row's whole line, if it has no quotes and the wanted separator.
 
     def read(self, wanted: Wanted = EVERY_CELL) -> "Cells":
         """Cells in memory are a piece too."""

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from minrisk.core.base.errors import InputError, warn, withheld
-from minrisk.tables.cells import EVERY_CELL, PADDING, Cells, Piece, Wanted, repeats_much, unescaped
+from minrisk.tables.cells import PADDING, Cells, Piece, Wanted, repeats_much, unescaped
 from minrisk.tables.numbers import CURRENCY, NUMERIC_MARKERS, parse_numbers, plain_numbers
 
 Kind: TypeAlias = Literal["number", "whole", "boolean", "date", "text", "states", "own", "unread"]
@@ -160,9 +160,9 @@ class Part:
     piece: Piece
     conversions: tuple[Conversion, ...]
 
-    def read(self, *, as_written: bool = False) -> tuple[Cells, pl.DataFrame]:
-        """The cells, of which numbers need no longer be text unless `as_written`; and the typed columns."""
-        cells = self.piece.read(EVERY_CELL if as_written else self._wanted())
+    def read(self, wanted: Wanted | None = None) -> tuple[Cells, pl.DataFrame]:
+        """The cells that are `wanted`, by default just those that it takes; and the typed columns."""
+        cells = self.piece.read(wanted or self.needs())
         for note in cells.notes:
             warn(note)
         schema = cells.frame.schema
@@ -183,7 +183,7 @@ class Part:
         ]
         return cells, pl.DataFrame(columns)
 
-    def _wanted(self) -> Wanted:
+    def needs(self) -> Wanted:
         types = {"number": pl.Float64, "whole": pl.Int64}
         read = [rule for rule in self.conversions if rule.kind != "unread"]
         as_text = {

@@ -12,17 +12,19 @@ from typing import BinaryIO, Literal
 import numpy as np
 import polars as pl
 
-from minrisk.core.base.arrays import Flags, Ints, spans
+from minrisk.core.base.arrays import Flags, Ints
 from minrisk.core.base.errors import InputError, TooLargeError
 from minrisk.tables import cells as limits
 from minrisk.tables.cells import EVERY_CELL, PADDING, Cells, TableFile, Wanted
-from minrisk.tables.dialect import SPACES, find_separator, quotes_are_regular, requote
+from minrisk.tables.dialect import SPACES, find_separator, requote
 from minrisk.tables.footer import LABEL_COLUMNS, find_footer, named_totals, without_subtotals
 from minrisk.tables.layout import SAMPLE_ROWS, Header, Hints, Row, find_header
 from minrisk.tables.numbers import looks_numeric
+from minrisk.tables.signs import Signs
 
 MAX_ROW_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 18
+_PLAIN_START = re.compile(rb'[-"0-9A-Za-w]')  # Polars may take any other bytes for compressed data.
 _POINT: dict[str, Literal["sure", "likely", "doubtful"]] = {",": "sure", SPACES: "sure", ";": "doubtful"}
 
 
@@ -37,43 +39,15 @@ class _Range:
     width: float | None  # The mean number of fields in a record; None unless each is one line.
 
     @classmethod
-    def of(cls, block: bytes, path: Path, start: int, line: int, separator: str) -> "_Range":
-        bare, feeds = _with_quoted_blanked(block), _count(block, "\n")
-        count = feeds + (block[-1:] not in (b"", b"\n"))
-        one_line_each = count and (bare is block or _count(bare, "\n") == feeds)
-        width = 1 + _count(bare, separator) / count if one_line_each else None
-        return cls(path, start, start + len(block), range(line, line + count), width)
+    def of(cls, signs: Signs, path: Path, start: int, stop: int, line: int, separator: str) -> "_Range":
+        width = 1 + signs.count(separator) / signs.lines if 0 < signs.lines == signs.records else None
+        return cls(path, start, stop, range(line, line + signs.lines), width)
 
     def load(self) -> bytes:
         with self.path.open("rb") as stream:
             stream.seek(self.start)
             block = stream.read(self.stop - self.start)
         return block + b"\n" if block and not block.endswith(b"\n") else block
-
-
-def _count(block: bytes | memoryview, sign: str) -> int:
-    """Several times quicker than `bytes.count`, in stretches that stay in the cache."""
-    codes = np.frombuffer(block, np.uint8)
-    return sum(int(np.count_nonzero(codes[span] == ord(sign))) for span in spans(len(codes), 1 << 18))
-
-
-def _with_quoted_blanked(block: bytes) -> bytes | memoryview:
-    """The block with zeros for all that lies inside quotes."""
-    if b'"' not in block:
-        return block
-    codes = np.frombuffer(block, np.uint8)
-    # A bit for each quote. Summing the bits modulo 2, within words and then across them, marks the insides.
-    bits = np.packbits(codes == ord('"'), bitorder="little")
-    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
-    for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << shift
-    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return (codes * np.unpackbits(~words.view(np.uint8), count=len(codes), bitorder="little")).data
-
-
-def _unquoted(block: bytes, sign: str) -> Ints:
-    """The positions of a sign outside quotes."""
-    return np.flatnonzero(np.frombuffer(_with_quoted_blanked(block), np.uint8) == ord(sign))
 
 
 def _blank_together(columns: list[pl.Series]) -> bool:
@@ -88,9 +62,9 @@ class _Records:
 
     def __init__(self, span: _Range, separator: str, source: str) -> None:
         self.span, self.block, self.separator, self.source = span, span.load(), separator, source
-        feeds = np.flatnonzero(np.frombuffer(self.block, np.uint8) == ord("\n"))
-        self.starts = np.append(0, 1 + (_unquoted(self.block, "\n") if b'"' in self.block else feeds))
-        self.lines = span.lines.start + np.searchsorted(feeds, self.starts)
+        self.signs = Signs(self.block)
+        self.starts = np.append(0, 1 + self.signs.places("\n"))
+        self.lines = span.lines.start + np.searchsorted(self.signs.places("\n", quoted=True), self.starts)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -109,8 +83,8 @@ class _Records:
     def between(self, first: int, end: int) -> _Range:
         """The range of these records alone."""
         start, stop = int(self.starts[first]), int(self.starts[end])
-        block, line = self.block[start:stop], int(self.lines[first])
-        return _Range.of(block, self.span.path, self.span.start + start, line, self.separator)
+        signs, at, line = Signs(self.block[start:stop]), self.span.start, int(self.lines[first])
+        return _Range.of(signs, self.span.path, at + start, at + stop, line, self.separator)
 
     def sample_size(self) -> int:
         return min(len(self), SAMPLE_ROWS, max(20, _SAMPLE_BYTES * len(self) // max(len(self.block), 1)))
@@ -126,14 +100,22 @@ class TextPiece:
     header: Header
 
     def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
-        return self._read_typed(wanted) or self._read_text()
+        if wanted.separator is None:
+            return self._read_typed(self.span.load(), wanted) or self._read_text()
+        if wanted.separator != self.separator or not self._is_plain or b'"' in (block := self.span.load()):
+            return self._read_text()
+        cells = self._read_typed(block, wanted) or self._read_text()
+        if cells.frame.shape != (len(self.span.lines), len(self.header.names)):  # Something was skipped.
+            return cells
+        lines = pl.read_lines(block) if _PLAIN_START.match(block) else pl.read_lines(b"\n" + block)[1:]
+        return replace(cells, written=lines.to_series())
 
     @property
     def _is_plain(self) -> bool:
         """Whether the number of fields is right in all. If no row is then too long, none is too short."""
         return self.span.width == len(self.header.names)
 
-    def _read_typed(self, wanted: Wanted) -> Cells | None:
+    def _read_typed(self, block: bytes, wanted: Wanted) -> Cells | None:
         """Numbers straight from the bytes. None if any needs its text, or if a row may be no case."""
         names = list(filter(None, self.header.names))
         # Under a heading that is no number, a repeat of the header cannot pass for a row.
@@ -148,12 +130,12 @@ class TextPiece:
         kept = [at for at, name in enumerate(names) if name in needed or at < LABEL_COLUMNS]
         kept = sorted({*kept, min(types), last})
         try:
-            frame = self._parse(self.span.load(), types=types, columns=kept)
+            frame = self._parse(block, types=types, columns=kept)
         except pl.exceptions.PolarsError:
             return None
         # Polars passes over surplus fields once columns are left out. Then only a short row shows them.
         if len(kept) < len(names) and frame[str(last)].has_nulls():
-            return self._read_typed(replace(wanted, only=None))
+            return self._read_typed(block, replace(wanted, only=None))
         numbers = [frame[str(at)] for at in kept if at in types]
         if not all(math.isfinite(column.sum()) for column in numbers) or _blank_together(numbers):
             return None
@@ -188,9 +170,9 @@ class TextPiece:
         types: Mapping[int, type[pl.DataType]] | None = None,
         columns: list[int] | None = None,
     ) -> pl.DataFrame:
-        # A first line of our own fixes the width, and keeps Polars from taking the bytes for compressed data.
+        # A first line of our own fixes the width, and gives a plain start.
         fields = [str(at) for at in range(len(self.header.names))]
-        headed = truncate or not re.match(rb'[-"0-9A-Za-w]', block)
+        headed = truncate or not _PLAIN_START.match(block)
         return pl.read_csv(
             self.separator.join(fields).encode() + b"\n" + block if headed else block,
             has_header=headed,
@@ -208,7 +190,7 @@ class TextPiece:
 
     def _parse_checked(self) -> tuple[pl.DataFrame, Ints]:
         records = _Records(self.span, self.separator, self.source)
-        widths = 1 + np.diff(np.searchsorted(_unquoted(records.block, self.separator), records.starts))
+        widths = 1 + np.diff(np.searchsorted(records.signs.places(self.separator), records.starts))
         kept = np.ones(len(records), dtype=bool)
         for at in np.flatnonzero(widths != len(self.header.names)).tolist():
             kept[at] = self._is_data(records.row(at))
@@ -292,19 +274,13 @@ def _ranges(path: Path, separator: str, source: str) -> Iterator[_Range]:
         while True:
             # The last piece takes a small remainder too, so that it holds the whole footer.
             block = stream.read(-1 if size - start < 1.25 * limits.PIECE_BYTES else _whole_lines(stream))
-            parts, extra = [block], 0
-            inside = b'"' in block and _count(block, '"') % 2 == 1
-            while (inside or not parts[-1].endswith(b"\n")) and (more := stream.readline(1 << 20)):
-                parts.append(more)
-                inside ^= more.count(b'"') % 2 == 1
-                if (extra := extra + len(more)) > MAX_ROW_BYTES + 1:
-                    break
-            block = b"".join(parts)
-            if len(block) > MAX_ROW_BYTES and not inside:
+            if (signs := Signs(block)).ends_inside or not block.endswith(b"\n"):
+                signs = Signs(block := block + _rest_of_record(stream, inside=signs.ends_inside))
+            if len(block) > MAX_ROW_BYTES and not signs.ends_inside:
                 _check_rows(block, line, source)
-            if inside or not quotes_are_regular(block, separator):
+            if signs.ends_inside or not signs.are_regular(separator):
                 return
-            yield (span := _Range.of(block, path, start, line, separator))
+            yield (span := _Range.of(signs, path, start, start + len(block), line, separator))
             start, line = span.stop, span.lines.stop
             if start >= size:
                 return
@@ -319,8 +295,18 @@ def _whole_lines(stream: BinaryIO) -> int:
     return length
 
 
+def _rest_of_record(stream: BinaryIO, *, inside: bool) -> bytes:
+    rest = bytearray()
+    while len(rest) <= MAX_ROW_BYTES + 1 and (more := stream.readline(1 << 20)):
+        rest += more
+        inside ^= more.count(b'"') % 2 == 1
+        if not inside and more.endswith(b"\n"):
+            break
+    return bytes(rest)
+
+
 def _check_rows(block: bytes, line: int, source: str) -> None:
-    ends = np.concatenate([[-1], _unquoted(block, "\n"), [len(block)]])
+    ends = np.append(-1, Signs(block).places("\n"))
     if len(long := np.flatnonzero(np.diff(ends) > MAX_ROW_BYTES + 1)):
         line += block.count(b"\n", 0, ends[long[0]] + 1)
         raise TooLargeError(

@@ -86,17 +86,6 @@ def _agreement(lines: list[str], separator: str) -> float:
     return max(widths.values(), default=0) / len(lines)
 
 
-def quotes_are_regular(block: bytes, separator: str) -> bool:
-    """Whether quotes only enclose whole fields, so that counting them tells what is inside one."""
-    if b'"' not in block:
-        return True
-    codes = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-    quotes = np.flatnonzero(codes == ord('"'))
-    beside = np.zeros(256, dtype=bool)
-    beside[list(f'{separator}"\r\n'.encode())] = True
-    return bool(beside[codes[quotes[::2] - 1]].all() and beside[codes[quotes[1::2] + 1]].all())
-
-
 def requote(path: Path, copy: Path, separator: str, source: str) -> str:
     """Copy a file that has stray quotes, padded quotes or aligned columns. Returns the copy's separator."""
     padding = re.compile(f'(?<=") +(?=[{re.escape(separator)}]|$)' if separator != SPACES else "^ +| +$")

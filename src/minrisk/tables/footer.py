@@ -11,7 +11,7 @@ import polars as pl
 
 from minrisk.core.base.arrays import Flags, Floats
 from minrisk.core.base.errors import listing, warn
-from minrisk.tables.cells import Cells
+from minrisk.tables.cells import Cells, repeats_much
 from minrisk.tables.layout import SAMPLE_ROWS, ColumnSample, Header, Row, skipped
 from minrisk.tables.numbers import NUMERIC_MARKERS, looks_numeric, parse_numbers
 
@@ -137,6 +137,7 @@ def _labelled(frame: pl.DataFrame, pattern: str) -> Flags:
     labels = (
         column.alias("") for column in columns if column.dtype == pl.String and str(column.max()) >= "A"
     )
+    labels = (c for c in labels if not repeats_much(c) or c.unique().str.contains(pattern).any())
     found = [label.str.contains(pattern).fill_null(False).to_numpy() for label in labels]
     return np.asarray(np.any([np.zeros(len(frame), dtype=bool), *found], axis=0))
 

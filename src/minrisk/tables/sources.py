@@ -94,7 +94,8 @@ class _Renamed:
     names: Mapping[str, str]  # The first file's name -> this file's.
 
     def read(self, wanted: Wanted = EVERY_CELL) -> Cells:
-        cells = self.piece.read(Wanted({self.names[name]: kind for name, kind in wanted.numbers.items()}))
+        numbers = {self.names[name]: kind for name, kind in wanted.numbers.items()}
+        cells = self.piece.read(EVERY_CELL if wanted.separator else Wanted(numbers))
         columns = [cells.frame[theirs].alias(ours) for ours, theirs in self.names.items()]
         return replace(cells, frame=pl.DataFrame(columns))
 

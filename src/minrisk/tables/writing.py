@@ -3,12 +3,16 @@
 import datetime
 import gzip
 import io
+import itertools
 import json
 import math
+import operator
 import os
+import queue
 import re
+import threading
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -21,9 +25,14 @@ from minrisk.core.base.files import replacing
 from minrisk.core.base.scratch import Spool, scratch_folder, writing_scratch
 from minrisk.tables.cells import FORMULA
 from minrisk.tables.numbers import parse_numbers
+from minrisk.tables.records import open_parquet
 
 if TYPE_CHECKING:
     from xlsxwriter.worksheet import Worksheet
+
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+AS_WRITTEN = "\0as written"
+"""For `write_csv`, the name of a column that has the columns before it as whole lines, with no quotes."""
 
 MAX_SHEET_ROWS = 2**20 - 1
 MAX_SHEET_COLUMNS = 2**14
@@ -65,18 +74,16 @@ def write_table(
                 if form == "jsonl":
                     stream.writelines(frame.write_ndjson().encode() for frame in frames)
                 else:
-                    separator = "\t" if form == "tsv" else ","
+                    separator = SEPARATORS[form]
                     write_csv(frames, stream, separator=separator, raw=raw, numeric=numeric, header=header)
 
 
 def _sent_to_disk(frames: Iterable[pl.DataFrame], file: BinaryIO) -> Iterator[pl.DataFrame]:
-    """Start the disk on each frame once it is written, so that little is left to wait for at the end."""
-    start = 0
+    """Start the disk on each frame once it is written, and reuse the memory of those that it has finished."""
     for frame in frames:
         yield frame
         if hasattr(os, "posix_fadvise") and file.seekable():
-            os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
-            start = file.tell()
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_csv(
@@ -93,18 +100,35 @@ def write_csv(
     Unless `raw`, text that a spreadsheet would run as a formula gets a leading apostrophe. Columns that are
     known to hold only numbers, listed in `numeric`, need not be searched for it.
     """
+    buffer = io.BytesIO()  # Polars would hide a closed pipe or a full disk in an error of its own.
     for number, frame in enumerate(frames):
-        rows, names = _flattened(frame), pl.Series(frame.columns)
-        if not raw:
-            columns = zip(frame.columns, rows, strict=True)
-            rows = pl.DataFrame([cells if name in numeric else _escaped(cells) for name, cells in columns])
-            names = _escaped(names)
-        # Through a buffer, since Polars would hide a closed pipe or a full disk in an error of its own.
-        buffer = io.BytesIO()
+        names = pl.Series([name for name in frame.columns if name != AS_WRITTEN])
+        buffer.seek(0)
         if header and number == 0:
-            names.to_frame().transpose().write_csv(buffer, separator=separator, include_header=False)
-        rows.write_csv(buffer, separator=separator, include_header=False, batch_size=4096)
-        stream.write(buffer.getbuffer())
+            heading = (names if raw else _escaped(names)).to_frame().transpose()
+            heading.write_csv(buffer, separator=separator, include_header=False)
+        rows, copied = _as_cells(frame, separator, frame.columns if raw else numeric)
+        rows.write_csv(
+            buffer, separator=separator, include_header=False, quote_style="never" if copied else None
+        )
+        stream.write(buffer.getbuffer()[: buffer.tell()])
+
+
+def _as_cells(frame: pl.DataFrame, separator: str, harmless: Collection[str]) -> tuple[pl.DataFrame, bool]:
+    """The columns to write, and whether they begin with whole lines, which must get no quotes."""
+    flat, unchecked = _flattened(frame).get_columns(), {*harmless, AS_WRITTEN}
+    safe = [c if name in unchecked else _escaped(c) for name, c in zip(frame.columns, flat, strict=True)]
+    if AS_WRITTEN not in frame.columns:
+        return pl.DataFrame(safe), False
+    at = frame.columns.index(AS_WRITTEN)
+    added = (column.unique() for column in safe[at + 1 :] if column.dtype == pl.String)
+    quoted = any(text.str.contains(f'["\r\n{separator}]|^$').any() for text in added)
+    if not quoted and all(map(operator.is_, flat[:at], safe)):
+        return pl.DataFrame(safe[at:]), True
+    fields = safe.pop(at).str.split_exact(separator, at).struct.unnest()
+    for n in (n for n in range(at) if safe[n].dtype != pl.String):
+        safe[n] = fields.to_series(n).replace("", None)
+    return pl.DataFrame(safe), False
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
@@ -135,7 +159,7 @@ def _escaped(column: pl.Series) -> pl.Series:
     risky = parse_numbers(text, ".").is_null() & ~text.str.strip_chars().is_in(["-", "--", "+"])
     rows, text = rows.filter(risky), text.filter(risky)
     risky = parse_numbers(text, ",").is_null()
-    return column.clone().scatter(rows.filter(risky), "'" + text.filter(risky))
+    return column.clone().scatter(rows.filter(risky), "'" + text.filter(risky)) if risky.any() else column
 
 
 @contextmanager
@@ -154,13 +178,55 @@ def _spooled(frames: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.Schema, Iterat
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], draft: Path) -> None:
-    """Polars cannot append to a Parquet file, so the frames are spooled and then streamed into it."""
-    with _spooled(frames) as (schema, spooled), draft.open("wb") as file:
-        alike = (pl.DataFrame([column.cast(schema[column.name]) for column in frame]) for frame in spooled)
+    """Frames go straight into the file. If one has other types than the first, it is all written again."""
+    if draft.is_file():
+        runs = itertools.groupby(frames, operator.attrgetter("schema"))
+        _sink(*next(runs), draft)
+        if (changed := next(runs, None)) is None:
+            return
+        written = (piece.read().frame for piece in open_parquet(draft, draft, str(draft)).pieces)
+        frames = itertools.chain(written, changed[1], (frame for _, run in runs for frame in run))
+    with _spooled(frames) as (schema, spooled):
+        _sink(schema, (pl.DataFrame([c.cast(schema[c.name]) for c in frame]) for frame in spooled), draft)
+
+
+def _sink(schema: pl.Schema, frames: Iterable[pl.DataFrame], path: Path) -> None:
+    """Polars cannot append to a Parquet file. It draws the frames from a queue, in another thread."""
+    waiting, failures = queue.Queue[pl.DataFrame | None](1), list[BaseException]()
+
+    def drawn(*_: object) -> Iterator[pl.DataFrame]:
+        while (frame := waiting.get()) is not None:
+            yield frame
+
+    def sink() -> None:
         try:
-            register_io_source(lambda *_: alike, schema=schema).sink_parquet(file, row_group_size=2**17)
+            source = register_io_source(drawn, schema=schema)
+            source.sink_parquet(file, compression_level=1, row_group_size=2**17)
         except pl.exceptions.ComputeError as error:  # As Polars reports a full disk.
-            raise OSError(str(error).partition("\n")[0]) from None
+            failures.append(OSError(str(error).partition("\n")[0]))
+        except BaseException as error:
+            failures.append(error)
+
+    def handed_over(frame: pl.DataFrame | None) -> bool:
+        while not failures:
+            with suppress(queue.Full):
+                waiting.put(frame, timeout=0.1)
+                return True
+        return False
+
+    with path.open("wb") as file:
+        (sinking := threading.Thread(target=sink)).start()
+        try:
+            for frame in _sent_to_disk(frames, file):
+                if not handed_over(frame):
+                    break
+        finally:
+            handed_over(None)
+            sinking.join()
+            with suppress(queue.Full):
+                waiting.put_nowait(None)  # After a failure, Polars may still be waiting for a frame.
+    if failures:
+        raise failures[0]
 
 
 def _write_xlsx(frames: Iterable[pl.DataFrame], draft: Path) -> None:

@@ -14,6 +14,7 @@ import pytest
 
 import minrisk as mr
 from minrisk.core.base.text import decode
+from minrisk.tables.cells import EVERY_CELL
 from minrisk.tables.column_types import Conventions, infer
 from minrisk.tables.layout import Hints
 from minrisk.tables.sources import open_tables
@@ -155,7 +156,7 @@ def test_pieces_read_alone_give_the_cells_and_lines_that_pythons_csv_gives(saved
     last_lines = [reader.line_num for _ in reader]
     with open_tables(saved(content), Hints()) as tables:
         parts = infer(tables, ["n"], Conventions())
-        read = [pickle.loads(pickle.dumps(part)).read(as_written=True)[0] for part in reversed(parts)][::-1]
+        read = [pickle.loads(pickle.dumps(part)).read(EVERY_CELL)[0] for part in reversed(parts)][::-1]
     assert len(parts) > 20
     assert [list(row) for cells in read for row in cells.frame.rows()] == rows[1:]
     assert [line for cells in read for line in cells.lines] == [line + 1 for line in last_lines[:-1]]

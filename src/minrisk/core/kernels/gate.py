@@ -5,6 +5,7 @@ Loading a kernel costs about a second, which one small job never repays, but man
 
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache, cached_property
 from typing import Any
 
@@ -30,6 +31,12 @@ spent: dict[str, float] = dict.fromkeys(WORTH_LOADING, 0.0)
 These are estimates, not readings of a clock, so with a full cache a program always takes the same path.
 """
 
+parts_left: ContextVar[int] = ContextVar("parts_left", default=0)
+"""In a pass over a file, how many parts are left with the one in hand, each of them much the same work."""
+
+_FORESIGHT = 5
+"""The estimates are so many times what the kernels would save one job, as a caller tends to call again."""
+
 
 def should_compile(family: str, seconds: float) -> bool:
     """Count a job that takes so long on NumPy, and say whether to run it compiled.
@@ -37,14 +44,17 @@ def should_compile(family: str, seconds: float) -> bool:
     Kernels that are not in the cache are compiled in the background. Where that is impossible, it is done
     here, once NumPy has spent as long as it will take.
     """
-    spent[family] += seconds
+    left = parts_left.get()
+    spent[family] += seconds / _FORESIGHT if left else seconds
+    # Loading pays only on the parts to come, so those that are done count for little.
+    expected = max(spent[family], left * seconds) / _FORESIGHT if left else spent[family]
     # Most of the price is Numba's own import.
-    if spent[family] <= WORTH_LOADING[family] / (20 if "numba" in sys.modules else 1):
+    if expected <= WORTH_LOADING[family] / (20 if "numba" in sys.modules else 1):
         return False
     if (chosen := mode()) != "background":
         return chosen == "wait" and _numba_compiles()
     ready = is_ready(family)
-    return (spent[family] > _COMPILING if ready is None else ready) and _numba_compiles()
+    return (expected > _COMPILING if ready is None else ready) and _numba_compiles()
 
 
 @cache
