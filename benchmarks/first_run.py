@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,17 +14,17 @@ import polars as pl
 
 import minrisk as mr
 from benchmarks.harness import SHARED, show
-from benchmarks.streaming import MILLION, MINRISK, PEER_FIT, write_rows
+from benchmarks.streaming import MILLION, MINRISK, PEER_FIT, empty_cache, write_rows
 
 OUR_ROWS = """
 import sys, minrisk as mr, numpy as np
 np.save(sys.argv[3], mr.load(sys.argv[1]).decide(mr.read_table(sys.argv[2])).action_index)
 """
 THEIR_ROWS = """
-import pickle, sys, numpy as np, pandas as pd
-model = pickle.load(open(sys.argv[1], "rb"))
-rows = pd.read_csv(sys.argv[2], engine="pyarrow")
-np.save(sys.argv[3], model.predict_proba(rows[model.feature_names_in_]).argmax(axis=1))
+import pickle, sys, numpy as np, polars as pl
+model, features, *_ = pickle.load(open(sys.argv[1], "rb"))
+rows = pl.read_csv(sys.argv[2], columns=features)
+np.save(sys.argv[3], model.predict_proba(rows.to_numpy()).argmax(axis=1))
 """
 OUR_CASES = """
 import json, sys, minrisk as mr, numpy as np
@@ -109,14 +108,10 @@ def cold(program: str, *arguments: object) -> float:
 
 
 def with_empty_cache(program: str, *arguments: object) -> tuple[float, bytes]:
-    with tempfile.TemporaryDirectory(prefix="minrisk-") as cache:
-        settings = os.environ | {"NUMBA_CACHE_DIR": cache, "MINRISK_COMPILE": "background"}
+    with empty_cache() as settings:
         start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
         printed = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE).stdout
-        seconds = time.perf_counter() - start
-        while list(Path(cache).glob("*.busy")):  # The next must not share the cores with its compiler.
-            time.sleep(0.2)
-    return seconds, printed
+        return time.perf_counter() - start, printed
 
 
 def in_turn(*programs: list[Any], rounds: int = 5) -> list[float]:
@@ -140,7 +135,7 @@ def deciding(folder: Path) -> list[object]:
         [OUR_ROWS, folder / "model.json", data, folder / "ours.npy"],
         [THEIR_ROWS, folder / "model.pickle", data, folder / "theirs.npy"],
     )
-    return row("1,000,000 × 16 rows of a CSV file, against pandas with scikit-learn", ours, theirs, folder)
+    return row("1,000,000 × 16 rows of a CSV file, against Polars with scikit-learn", ours, theirs, folder)
 
 
 def asking(name: str, folder: Path) -> list[list[object]]:

@@ -116,7 +116,7 @@ def test_a_full_temporary_folder_is_named(tmp_path, temporary, name, room):
     done = python(
         WRITING.format(
             first="yield pl.DataFrame({'x': [1]})", then=""
-        ),  # Parquet is spooled if types change.
+        ),  # Only mixed types are spooled.
         tmp_path / name,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )

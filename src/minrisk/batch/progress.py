@@ -25,8 +25,8 @@ def streamed(
 ) -> Generator[_Result, None, None]:
     """`work` of each item in order, with progress. Warnings and errors come in that order too.
 
-    If `ahead`, other threads work on the next while the caller uses the last. Closing this stops them at their
-    next parallel task. Work that goes long without one belongs in the caller's thread, which Ctrl-C reaches.
+    If `ahead`, other threads work on the next while the caller uses the last. Closing this stops them at
+    their next parallel task. Work that goes long without one needs the caller's thread, which Ctrl-C reaches.
     """
     stop, said = threading.Event(), [list[str]() for _ in items]
 

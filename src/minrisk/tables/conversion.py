@@ -75,10 +75,9 @@ class Conversion:
         else:
             column = cells.text(self.column)
             numbers = plain_numbers(column, self.mark) if cast is None else cast
-            styled = numbers.null_count() > column.null_count()
-            if styled:
+            if (unread := numbers.null_count()) > column.null_count():
                 numbers = self._styled_numbers(cells, column, numbers)
-            if styled or self.per_cent:
+            if numbers.null_count() < unread or self.per_cent:
                 self._check_signs(cells, column, numbers)
         if self.stated:
             values = parse_numbers(pl.Series(self.stated).str.replace(",", "."), ".").drop_nulls()
@@ -100,6 +99,8 @@ class Conversion:
         rows = (numbers.is_null() & column.is_not_null()).arg_true()
         text = column.gather(rows).str.strip_chars(PADDING)
         text = text.set(text.is_in([*self.guessed, *self.stated]), None)
+        if not text.count():
+            return numbers
         parsed = parse_numbers(text, self.mark)
         if parsed.null_count() > text.null_count():
             at = (parsed.is_null() & text.is_not_null()).arg_true()[0]
@@ -161,7 +162,7 @@ class Part:
     conversions: tuple[Conversion, ...]
 
     def read(self, wanted: Wanted | None = None) -> tuple[Cells, pl.DataFrame]:
-        """The cells that are `wanted`, by default just those that it takes; and the typed columns."""
+        """The cells that are `wanted`, by default only those that it needs; and the typed columns."""
         cells = self.piece.read(wanted or self.needs())
         for note in cells.notes:
             warn(note)

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -102,33 +102,37 @@ def write_csv(
     """
     buffer = io.BytesIO()  # Polars would hide a closed pipe or a full disk in an error of its own.
     for number, frame in enumerate(frames):
-        names = pl.Series([name for name in frame.columns if name != AS_WRITTEN])
         buffer.seek(0)
         if header and number == 0:
+            names = pl.Series([name for name in frame.columns if name != AS_WRITTEN])
             heading = (names if raw else _escaped(names)).to_frame().transpose()
             heading.write_csv(buffer, separator=separator, include_header=False)
-        rows, copied = _as_cells(frame, separator, frame.columns if raw else numeric)
-        rows.write_csv(
-            buffer, separator=separator, include_header=False, quote_style="never" if copied else None
-        )
+        rows, quoting = _as_cells(frame, separator, set(frame.columns if raw else numeric))
+        rows.write_csv(buffer, separator=separator, include_header=False, quote_style=quoting)
         stream.write(buffer.getbuffer()[: buffer.tell()])
 
 
-def _as_cells(frame: pl.DataFrame, separator: str, harmless: Collection[str]) -> tuple[pl.DataFrame, bool]:
-    """The columns to write, and whether they begin with whole lines, which must get no quotes."""
-    flat, unchecked = _flattened(frame).get_columns(), {*harmless, AS_WRITTEN}
-    safe = [c if name in unchecked else _escaped(c) for name, c in zip(frame.columns, flat, strict=True)]
+def _as_cells(
+    frame: pl.DataFrame, separator: str, harmless: Collection[str]
+) -> tuple[pl.DataFrame, Literal["necessary", "never"]]:
+    """The columns to write, and their quotes. Lines are copied, unless a cell needs a mark of ours."""
+
+    def safe(columns: Iterable[pl.Series]) -> list[pl.Series]:
+        flat = ((column.name, _flat(column.alias(str(at)))) for at, column in enumerate(columns))
+        return [cells if name in harmless else _escaped(cells) for name, cells in flat]
+
     if AS_WRITTEN not in frame.columns:
-        return pl.DataFrame(safe), False
-    at = frame.columns.index(AS_WRITTEN)
-    added = (column.unique() for column in safe[at + 1 :] if column.dtype == pl.String)
-    quoted = any(text.str.contains(f'["\r\n{separator}]|^$').any() for text in added)
-    if not quoted and all(map(operator.is_, flat[:at], safe)):
-        return pl.DataFrame(safe[at:]), True
-    fields = safe.pop(at).str.split_exact(separator, at).struct.unnest()
-    for n in (n for n in range(at) if safe[n].dtype != pl.String):
-        safe[n] = fields.to_series(n).replace("", None)
-    return pl.DataFrame(safe), False
+        return pl.DataFrame(safe(frame)), "necessary"
+    columns, at = frame.get_columns(), frame.columns.index(AS_WRITTEN)
+    own, lines, added = columns[:at], columns[at], safe(columns[at + 1 :])
+    texts = (column.alias("") for column in own if column.name not in harmless)
+    labels = (column.unique() for column in added if column.dtype == pl.String)
+    quoted = any(each.str.contains(f'["\r\n{separator}]|^$').any() for each in labels)
+    if not quoted and all(_escaped(text) is text for text in texts):
+        return pl.DataFrame([lines, *added]), "never"
+    fields = lines.str.split_exact(separator, at - 1).struct.unnest().select(pl.all().replace("", None))
+    fields.columns = frame.columns[:at]
+    return pl.DataFrame(safe([*fields, *columns[at + 1 :]])), "necessary"
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
