@@ -149,6 +149,23 @@ def test_types_may_change_anywhere_on_the_way_to_parquet(parts):
     assert pl.read_parquet("out.parquet").to_series().to_list() == [x for part in parts for x in part]
 
 
+def test_a_model_is_never_used_by_two_threads_at_once(monkeypatch):
+    inside, seen, decide = [], [], mr.Rule.decide_part
+
+    def watched(*arguments):
+        inside.append(None)
+        time.sleep(0.01)
+        seen.append(len(inside))
+        inside.pop()
+        return decide(*arguments)
+
+    monkeypatch.setattr(mr.Rule, "decide_part", watched)
+    save(cases())
+    mr.decide_file(mr.load("model.json"), "in.csv", "out.csv", capacity={"a": 10})
+    assert len(seen) > 4
+    assert set(seen) == {1}
+
+
 def test_warnings_and_errors_come_in_the_order_of_the_parts():
     def work(at):
         time.sleep(0.05 * (at % 2 == 0))

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import polars as pl
@@ -146,7 +147,7 @@ def decide_tables(
             totals = workers.decide(job, parts, caps, output, **style)
         else:
             write = partial(write_table, path=output) if isinstance(output, Path) else output
-            totals = _decided_here(job, parts, caps, partial(write, **style))
+            totals = _decided_here(replace(job, turn=Lock()), parts, caps, partial(write, **style))
     if totals.impossible:
         cause = "No class can produce" if job.rule.model.is_generative else "The model has no answer for"
         warn(

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -33,9 +33,11 @@ class Job(PartJob):
     unusual: bool = False
     prefix: str | None = None
     form: str | None = None  # That of the output. With none, the rows are shown as the file has them.
+    # Held while the model is in use. Parts are read side by side, but a user's own model may not be safe so.
+    turn: AbstractContextManager[object] = field(default_factory=nullcontext)
 
     def shortlist(self, part: Part, number: int, caps: Mapping[int, int]) -> Shortlist:
-        with withheld(), rows_of(part) as rows:  # `run` will give the same warnings.
+        with withheld(), rows_of(part) as rows, self.turn:  # `run` will give the same warnings.
             return self.contenders(rows, number, caps)
 
     def run(self, part: Part, number: int, allotment: Allotment | None) -> tuple[pl.DataFrame, Totals]:
@@ -46,7 +48,7 @@ class Job(PartJob):
         plain = part.needs().numbers.keys() & {rule.column for rule in numbers if not rule.stated}
         wanted = Wanted(dict.fromkeys(plain, pl.Float64), separator=SEPARATORS.get(self.form or ""))
         cells, rows = part.read(wanted if self.form else EVERY_CELL)
-        with cells.located():
+        with cells.located(), self.turn:
             decisions = self.decisions(rows, number, allotment)
             added = [*decisions.to_frame(), *self._remarks(rows, decisions)]
         texts = [rule for rule in numbers if typed and cells.frame[rule.column].dtype == pl.String]

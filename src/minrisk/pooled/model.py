@@ -1,6 +1,7 @@
 """The model that "additive", "boosted" and "best" fit: a weighted sum of members' log-odds."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +16,7 @@ from minrisk.core.base.labels import Label, Name
 from minrisk.core.decision.decisions import Decisions, bayes_decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.kernels.gate import should_compile
+from minrisk.core.kernels.threads import in_parallel, one_blas_thread
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.generative import GenerativeModel
 from minrisk.core.models.normalising import log_normalised, normalised
@@ -116,7 +118,8 @@ class Discriminative(PosteriorModel):
 
     def _evidence(self, x: Floats, of_filled: Callable[[Floats], Floats]) -> Floats:
         found = np.empty((len(x), len(self.classes)))
-        for span in spans(len(x), _BLOCK):
+
+        def fill(span: slice) -> None:
             filled, kept = self.blanks.filled(x[span])
             own, share = kept[:, None] * of_filled(filled), correction_share(kept)
             if self.correction and len(rows := np.flatnonzero(share)):
@@ -124,6 +127,9 @@ class Discriminative(PosteriorModel):
                 changes = share[rows, None] * self.correction.log_odds(flagged)
                 own[rows] = own[rows] * np.maximum(1 + changes[:, :1], 0) + with_first(changes[:, 1:])
             found[span] = own
+
+        with one_blas_thread() if len(x) > _BLOCK else nullcontext():
+            in_parallel(fill, list(spans(len(x), _BLOCK)))
         return found
 
     def plain_evidence(self, filled: Floats) -> Floats:

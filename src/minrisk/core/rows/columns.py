@@ -152,8 +152,6 @@ def as_column(values: Any, name: object) -> Column:
     """Numbers and booleans as a one-dimensional array, not copied if possible; anything else as codes."""
     if isinstance(values, Coded):
         return values
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind == "f":
-        return values
     if is_instance(values, "pandas", "Series"):
         return _from_pandas(values, name)
     if is_instance(values, "pandas", "Categorical"):
