@@ -96,3 +96,8 @@ def test_running_out_of_room_leaves_the_old_output(start, tmp_path):
     )
     assert process.returncode == 2
     assert [(path.name, path.read_text()) for path in Path(tmp_path).iterdir()] == [("out.csv", "old")]
+
+
+def test_numpy_is_not_loaded_before_the_settings_that_it_reads():
+    program = "import sys, minrisk.cli.app; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -136,6 +136,20 @@ def test_a_marker_is_kept_in_csv_and_null_in_parquet(run_cli, marker, options):
     assert pl.read_parquet("out.parquet", columns=HEADER[:3]).rows() == expected
 
 
+def test_a_single_column_keeps_its_blank_rows_and_gains_none(run_cli):
+    cells = [*(x for _, x, *_ in cases() * 3), "1"]
+    Path("in.csv").write_text("\n".join(["x", *cells, ""]))
+    lines = run_cli("decide", "model.json", "in.csv").out.splitlines()
+    assert [line.split(",")[0] for line in lines[1:]] == cells
+
+
+def test_nulls_of_any_type_are_written_as_nothing(run_cli):
+    rows = pl.DataFrame({"x": [1.0, 2.0], "cost": ["1.10", None], "note": ["", None]})
+    rows.cast({"cost": pl.Decimal(4, 2)}).write_parquet("in.parquet")
+    lines = run_cli("decide", "model.json", "in.parquet").out.splitlines()
+    assert [line.split(",")[1:3] for line in lines[1:]] == [["1.10", '""'], ["", ""]]
+
+
 def test_a_file_with_no_rows_gives_its_header(run_cli):
     save([])
     check(run_cli("decide", "model.json", "in.csv").out, [])

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
@@ -14,6 +15,7 @@ from minrisk.core.base.display import Displayed, Table
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.loss import Loss
 from minrisk.core.decision.risks import conditional_risk, least_risky, risks_and_gains
+from minrisk.core.kernels.threads import one_blas_thread
 from minrisk.core.rows.columns import Coded
 from minrisk.core.rows.table import Rows
 
@@ -165,10 +167,12 @@ def bayes_decisions(posterior: Floats, loss: Loss, rows: Rows | None = None) -> 
         chosen = least_risky(risks, gains)
         return Decisions(posterior, loss, chosen, _chosen(risks, chosen), risks=risks)
     chosen, risk = np.empty(len(posterior), dtype=np.intp), np.empty(len(posterior))
-    for span in spans(len(posterior), 2**14):
-        risks, gains = risks_and_gains(posterior[span], loss, None)
-        chosen[span] = least_risky(risks, gains)
-        risk[span] = _chosen(risks, chosen[span])
+    # For so thin a product, BLAS's own threads would spend longer waiting for each other than working.
+    with one_blas_thread() if len(posterior) > 2**14 else nullcontext():
+        for span in spans(len(posterior), 2**14):
+            risks, gains = risks_and_gains(posterior[span], loss, None)
+            chosen[span] = least_risky(risks, gains)
+            risk[span] = _chosen(risks, chosen[span])
     return Decisions(posterior, loss, chosen, risk)
 
 
