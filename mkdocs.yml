@@ -64,12 +64,13 @@ nav:
       - guide-biopsy.md
       - guide-diagnosis.md
       - guide-sorter.md
+      - uncertain-costs.md
   - Turn costs into actions:
       - deciding.md
       - rules.md
       - thresholds.md
       - priors.md
-      - capacity.md
+      - rules-under-limits.md
       - information.md
       - minimax.md
   - Get probabilities:

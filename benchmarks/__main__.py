@@ -16,12 +16,14 @@ NAMES = [
     "networks",
     "graphs",
     "analysis",
+    "uncertain_costs",
     "streaming",
     "sql",
     "costs",
     "methods",
     "default_model",
     "advice",
+    "limits",
     "effects",
 ]
 

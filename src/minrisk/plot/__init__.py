@@ -11,10 +11,12 @@ from minrisk.plot.effects import effect
 from minrisk.plot.evidence import costs, decision_curve, gain_curve, monitor, sweep, thresholds
 from minrisk.plot.graphs import network
 from minrisk.plot.in_plane import hyperplane, regions
+from minrisk.plot.limits import limit
 from minrisk.plot.on_line import densities, likelihood_ratio, posteriors, risks
 from minrisk.plot.rejection import error_reject
 from minrisk.plot.results import calibration, outcomes
 from minrisk.plot.shapes import surfaces, transform
+from minrisk.plot.tornado_chart import tornado
 
 __all__ = [
     "calibration",
@@ -28,6 +30,7 @@ __all__ = [
     "gain_curve",
     "hyperplane",
     "likelihood_ratio",
+    "limit",
     "measurements",
     "monitor",
     "network",
@@ -41,5 +44,6 @@ __all__ = [
     "surfaces",
     "sweep",
     "thresholds",
+    "tornado",
     "transform",
 ]
