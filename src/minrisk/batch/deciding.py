@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import polars as pl
@@ -135,7 +136,7 @@ def decide_tables(
             "Name another file."
         )
     style = {"raw": raw, "numeric": numeric}
-    job = replace(job, typed=isinstance(output, Path) and output_format(output) not in ("csv", "tsv"))
+    job = replace(job, form=output_format(output)) if isinstance(output, Path) else job
     with connected(scheduler) as workers:
         if priors is not None:
             found = _settled(priors, job, parts, workers, capped=bool(caps))
@@ -146,7 +147,7 @@ def decide_tables(
             totals = workers.decide(job, parts, caps, output, **style)
         else:
             write = partial(write_table, path=output) if isinstance(output, Path) else output
-            totals = _decided_here(job, parts, caps, partial(write, **style))
+            totals = _decided_here(replace(job, turn=Lock()), parts, caps, partial(write, **style))
     if totals.impossible:
         cause = "No class can produce" if job.rule.model.is_generative else "The model has no answer for"
         warn(
