@@ -11,9 +11,10 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from minrisk import __version__
+from minrisk.cli.heartbeat import heartbeat
 from minrisk.core.base.display import printable
 from minrisk.core.base.errors import InputError, MinriskError, MinriskWarning
 
@@ -53,11 +54,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             codecs.register_error("minrisk", _respelled)
             stream.reconfigure(errors="minrisk")
+    words = sys.argv[1:] if argv is None else argv
     try:
-        with _plain_warnings(), _orderly_termination():
+        with _plain_warnings(), _orderly_termination(), _signs_of_life(words):
             if argv is None:
-                _load_quickly(sys.argv[1:])
-            status = _run(sys.argv[1:] if argv is None else argv)
+                _load_quickly(words)
+            status = _run(words)
             sys.stdout.flush()
     except MinriskError as error:
         _tell(str(error))
@@ -73,6 +75,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _SIGNALLED + signal.SIGINT
     return status
+
+
+def _signs_of_life(argv: Sequence[str]) -> AbstractContextManager[None]:
+    """For every command, but not while a server is idle or someone is typing the rows."""
+    is_typed = "/dev/stdin" in _with_stdin_spelled_out(argv) and os.isatty(0)
+    if not argv or argv[0] not in COMMANDS or argv[0] == "serve" or is_typed:
+        return nullcontext()
+    return heartbeat(f"minrisk {argv[0]}")
 
 
 def _respelled(error: UnicodeError) -> tuple[str, int]:
