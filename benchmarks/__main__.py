@@ -9,6 +9,7 @@ from benchmarks.harness import arithmetic_rate, bandwidth
 from minrisk.core.kernels.threads import thread_count
 
 NAMES = [
+    "doors",
     "first_run",
     "deciding",
     "trees",
