@@ -53,6 +53,7 @@ from minrisk.core.rows.table import Rows, as_rows, formula_columns
 __all__ = ["BayesClassifier", "MinimumRiskClassifier", "loss_scorer"]
 
 _FEWEST_OF_A_CLASS = 10  # Rows, from which to tell the priors that a frozen estimator assumes.
+_CHECKED_LABELS = 10_000  # Of Python's objects, which are slow to sort.
 
 
 class _Deciding(ClassifierMixin, BaseEstimator):
@@ -264,7 +265,7 @@ class BayesClassifier(_Deciding):
         weights = self.weights if sample_weight is None else check_array(sample_weight, ensure_2d=False)
         options: Any = learner_for(**self._given()) if before is None else before.options
         table, y = self._table(X, reset=before is None), _checked_target(y)
-        self.classes_ = np.unique(y if classes is None else classes)
+        self.classes_ = np.unique(_distinct(y) if classes is None else classes)
         aligned(self.loss, self._labels)
         target, seen = Coded(self._labels, _indices(y, self._labels, "classes")), before.rows if before else 0
         source = Local(batches(table, target, weights, options, seen))
@@ -513,8 +514,12 @@ def _checked_target(y: Any) -> NDArray[Any]:
     if y is None:
         raise InputError("This classifier requires y to be passed, but the target y is None.")
     labels = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
-    check_classification_targets(labels)
+    check_classification_targets(labels[:_CHECKED_LABELS] if labels.dtype == object else labels)
     return np.asarray(labels)
+
+
+def _distinct(labels: NDArray[Any]) -> NDArray[Any]:
+    return np.fromiter(dict.fromkeys(labels), object) if labels.dtype == object else labels
 
 
 def _has_text(array: NDArray[Any]) -> bool:

@@ -8,10 +8,10 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from minrisk.core.base.labels import Matcher
 from minrisk.core.plans.values import Category, Number
@@ -40,10 +40,12 @@ def _numeral(text: str) -> Sql:
 
 
 def literal(x: float) -> Sql:
-    if math.isnan(x):
-        return exp.Null()
+    return exp.Null() if math.isnan(x) else _numeral(_spelled(x))
+
+
+def _spelled(x: float) -> str:
     text = repr(float(x)).removesuffix(".0")
-    return _numeral(text if "e" in text else f"{text}e0")
+    return text if "e" in text else f"{text}e0"
 
 
 def case(branches: Iterable[tuple[Sql, Sql]], default: Sql = None, subject: Sql = None) -> Sql:
@@ -92,16 +94,21 @@ def _number_in_postgres(column: str) -> Sql:
     return case([(_binary(exp.RegexpLike, _as_text(column), _string(_NUMERAL)), number)], truth)
 
 
-def _grouped(x: Sql, loose: Any = exp.Binary) -> Sql:
-    return exp.Paren(this=x) if isinstance(x, loose) else x
+def _grouped(x: Sql) -> Sql:
+    return exp.Paren(this=x) if isinstance(x, exp.Binary | exp.Var) else x
 
 
 class Writer:
-    """`columns` names the scalars that earlier stages have computed."""
+    """`columns` names the scalars that earlier stages have computed.
+
+    Sums and trees are nearly all of a long query, and are the same in every dialect, so they are written as
+    text: a node for each term would take ten times as long.
+    """
 
     def __init__(self, dialect: str, columns: Mapping[Scalar, str]) -> None:
         self.dialect, self.columns = dialect, columns
         self._guarded = dialect == "postgres"  # Against underflow.
+        self._generator = Dialect.get_or_raise(dialect).generator()
 
     def term(self, term: Entry) -> Sql:
         if isinstance(term, Scalar):
@@ -110,10 +117,17 @@ class Writer:
             return _numeral("9e999") if self.dialect == "sqlite" else double(_string("inf"))
         return literal(term)
 
+    def _text(self, x: Entry | Sql) -> str:
+        if isinstance(x, Scalar) and x in self.columns:
+            return self.columns[x]
+        return str(self._generator.generate(self.term(x) if isinstance(x, Entry) else x, copy=False))
+
     def computed(self, scalar: Scalar) -> Sql:
         """It is of type double."""
         found = self._untyped(scalar)
-        numeric = self.dialect in ("postgres", "snowflake") and isinstance(found, exp.Case)
+        numeric = self.dialect in ("postgres", "snowflake") and (
+            isinstance(found, exp.Case) or scalar.step == "tree"
+        )
         return double(found) if numeric or isinstance(found, exp.Null) else found
 
     def _untyped(self, scalar: Scalar) -> Sql:
@@ -174,25 +188,23 @@ class Writer:
             case "spline":
                 return self._spline(scalar)
             case "tree":
-                return self._tree(scalar.data, scalar)
+                return _numeral(self._tree(scalar.data, list(map(self._text, scalar.arguments))))
         return self._choice(self._test(scalar), literal(1), literal(0))
 
     def _sum(self, scalar: Scalar) -> Sql:
-        found = None
+        pieces: list[str] = []
         for term, weight in zip(scalar.arguments, scalar.data, strict=True):
             if isinstance(term, float):
                 term, weight = abs(term), math.copysign(1, term)
-            size, part = weight if found is None else abs(weight), self.term(term)
+            size, part = abs(weight) if pieces else weight, term
             as_given = isinstance(term, Scalar) and term.step in ("number", "where", "fill")
             if self._guarded and abs(size) < (1 if as_given else _TINY_WEIGHT):
-                part = underflow.flushed(part, underflow.FLOOR / abs(size))
-            if size != 1:
-                part = _binary(exp.Mul, literal(size), _grouped(part))
-            if found is None:
-                found = part
-            else:
-                found = _binary(exp.Add if weight > 0 else exp.Sub, found, _grouped(part, (exp.Add, exp.Sub)))
-        return found
+                part = underflow.flushed(self.term(term), underflow.FLOOR / abs(size))
+            elif term not in self.columns:
+                part = _grouped(self.term(term))
+            sign = "" if not pieces else " + " if weight > 0 else " - "
+            pieces += [sign, "" if size == 1 else f"{_spelled(size)} * ", self._text(part)]
+        return exp.Var(this="".join(pieces))
 
     def _test(self, scalar: Scalar) -> Sql:
         x = [_grouped(self.term(each)) for each in scalar.arguments]
@@ -226,15 +238,17 @@ class Writer:
             branches.append((_binary(exp.LT, self.term(x), literal(stop)), level))
         return case(branches, literal(values[-1]))
 
-    def _tree(self, node: Split | float, scalar: Scalar) -> Sql:
+    def _tree(self, node: Split | float, arguments: Sequence[str]) -> str:
         """The larger side of each split carries on in the same CASE, so few are nested."""
         branches = []
         while isinstance(node, Split):
-            left, x = leaves_in(node.left) <= leaves_in(node.right), scalar.arguments[node.argument]
-            test = _binary(exp.LTE if left else exp.GT, self.term(x), self._exactly(node.threshold))
-            branches.append((test, self._tree(node.left if left else node.right, scalar)))
-            node = node.right if left else node.left
-        return case(branches, literal(node))
+            x, cut, test = arguments[node.argument], node.threshold, "<="
+            aside, node = node.left, node.right
+            if leaves_in(aside) > leaves_in(node):
+                aside, node, test = node, aside, ">"
+            bound = self._text(self._exactly(cut)) if self.dialect == "sqlite" else _spelled(cut)
+            branches.append(f"WHEN {x} {test} {bound} THEN {self._tree(aside, arguments)}")
+        return f"CASE {' '.join(branches)} ELSE {_spelled(node)} END" if branches else _spelled(node)
 
     def _exactly(self, x: float) -> Sql:
         """SQLite may read a decimal one bit off, but it reads whole numbers and divides them exactly."""

@@ -50,7 +50,7 @@ class Feature:
         if len(rest := own[~np.isin(own, heaps)]) < (1 - _HEAPED) * len(own):
             edges = np.union1d(edges, _deciles(rest))
         # A value that many rows share has a bin to itself.
-        bins = edges.searchsorted(both, "right")
+        bins = sum((both >= edge for edge in edges), np.zeros(len(both), np.int8))
         shared = np.isin(both, [edge for edge in edges if np.mean(own == edge) > 0.5 / _BINS])
         return cls(both, np.where(np.isnan(both), 0, 1 + 2 * bins - shared), len(reference), tuple(heaps))
 

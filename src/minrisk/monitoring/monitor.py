@@ -34,6 +34,7 @@ from minrisk.monitoring.prior_shift import PriorEstimate
 _FAR_PRIORS = 0.25  # A relative gap that is more than the luck of a model's own training rows.
 _NEARLY_ALL = 0.9  # With outcomes for this share of the rows, those that are missing matter little.
 _DRIFT_ROWS = 2000
+_DRIFT_DECISIONS = 50_000  # In a period, over all the features that have not changed.
 
 
 def monitor(
@@ -128,10 +129,9 @@ class _DecidedRows:
 
     def outcomes(self, index: Ints) -> Outcomes | None:
         """Those of these rows whose classes are known, if any."""
-        if self.labelled is None or not len(known := np.flatnonzero(np.isin(self.labelled.positions, index))):
+        if self.labelled is None or not len(at := np.sort(index[self.labelled.kept[index]])):
             return None
-        some, made = self.labelled.take(known), self.decisions
-        at = some.positions
+        some, made = self.labelled.take(self.labelled.positions.searchsorted(at)), self.decisions
         return Outcomes(some, made.action_index[at], made.risk[at], made.posterior[at], len(index))
 
     def holds(self, name: Name) -> bool:
@@ -297,12 +297,15 @@ class _Watch:
 
     def _drift(self, index: Ints, weights: Floats, gaps: Mapping[Name, Gap]) -> FrozenMap[Name, float]:
         index = self.rng.permutation(index)[:_DRIFT_ROWS]
-        rows, chosen = self.now.rows.take(index), self.now.decisions.action_index[index]
+        few = index[: max(_DRIFT_DECISIONS // max(len(self.used), 1), _DRIFT_ROWS // 10)]
+        samples = [(some, self.now.rows.take(some)) for some in (few, index)]
         shares = dict.fromkeys(self.features, 0.0)
         with withheld():  # The rows have been decided once already.
             for name in self.used:
-                restored = rows.with_columns({name: self.features[name].restored(index, weights, self.rng)})
-                shares[name] = float(np.mean(self.rule.decide(restored, seed=0).action_index != chosen))
+                some, rows = samples[self._counts(gaps[name])]
+                restored = rows.with_columns({name: self.features[name].restored(some, weights, self.rng)})
+                chosen = self.rule.decide(restored, seed=0).action_index
+                shares[name] = float(np.mean(chosen != self.now.decisions.action_index[some]))
         return FrozenMap(sorted(shares.items(), key=lambda item: (-item[1], -gaps[item[0]].distance)))
 
     def _alerts(self, record: Period, known: Outcomes | None, index: Ints, everyone: Ints) -> Iterator[Alert]:

@@ -62,16 +62,14 @@ class Outcomes:
 
         The expectation is for these very rows, so it holds where only approved loans have an outcome.
         """
-        from scipy.stats import betabinom
-
         said = self.posterior.mean(axis=0)
         expected, evidence = said, _NO_LUCK
         if usual is not None and len(usual) >= FEWEST_ROWS:
             odds = (said + 1e-12) * usual.shares / (usual.posterior.mean(axis=0) + 1e-12)
             expected, evidence = odds / odds.sum(), len(usual)
         # Exact, since a dozen outcomes can be enough to show that a rare class no longer is.
-        luck = betabinom(len(self), evidence * expected + 0.5, evidence * (1 - expected) + 0.5)
-        chance = np.minimum(luck.cdf(self.counts), luck.sf(self.counts - 1))
+        luck = zip(self.counts, evidence * expected + 0.5, evidence * (1 - expected) + 0.5, strict=True)
+        chance = np.array([beta_binomial_tail(count, len(self), a, b) for count, a, b in luck])
         gap = np.abs(self.shares - expected)
         shifted = (chance < FALSE_ALARMS / 2 / len(gap)) & (
             gap > np.maximum(MATERIAL * expected, LEAST_SHARE)
@@ -118,6 +116,14 @@ class Outcomes:
                 f"The rule loses to a constant action: it costs {cell_text(self.cost)} a row, and "
                 f"{self.labelled.loss.actions[action]!r} for every row costs {cell_text(cost)}.",
             )
+
+
+def beta_binomial_tail(count: int, n: int, a: float, b: float) -> float:
+    """The lesser chance: of at most this count, or of at least. SciPy's is slow to import."""
+    k = np.arange(n)
+    log_terms = np.append(0, np.log((n - k) * (k + a) / ((k + 1) * (n - k - 1 + b))).cumsum())
+    terms = np.exp(log_terms - log_terms.max())
+    return float(min(terms[: count + 1].sum(), terms[count:].sum()) / terms.sum())
 
 
 def _error(interval: tuple[float, float]) -> float:

@@ -37,6 +37,7 @@ class Costs(NamedTuple):
     parts: Floats
     table: Floats  # The share of all cases in each cell (actions, classes).
     saving: tuple[float, float] | None = None  # Its 95% interval, where it was measured.
+    too_good: bool = False  # Whether the model seems to have been fitted to the rows.
 
     @classmethod
     def of(cls, subject: Subject, result: Evaluation | Risk | None) -> "Costs":
@@ -102,7 +103,7 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
     elif measured and _may_be_its_own(subject) and not 1e-6 < _mix_gap(subject) <= _BY_CHANCE:
         # Other rows would have a mix near the model's, but not the same.
         doubt = "it may have been fitted to these very cases. Try it on others"
-    elif is_too_good(subject):
+    elif costs.too_good:
         doubt = "the model does too well on these cases for them all to be new to it. Try it on others"
     if doubt:
         return Lead(f"This rule seems to save {saving}, but {doubt}.", text, good=False)
@@ -160,7 +161,8 @@ def _measured_costs(subject: Subject, result: Evaluation) -> Costs:
     table = cells.astype(np.float64).reshape(result.counts.shape)
     saving = labelled.compared(labelled.costs_of(np.full(len(chosen), best)), labelled.costs_of(chosen))
     basis = f"measured; likely range {low} to {high}"
-    return Costs(result.cost, basis, best, result.baseline, result.costs.sum(axis=1), table, saving.interval)
+    parts, too_good = result.costs.sum(axis=1), is_too_good(subject)
+    return Costs(result.cost, basis, best, result.baseline, parts, table, saving.interval, too_good)
 
 
 def _promised_costs(subject: Subject) -> Costs:
@@ -238,8 +240,7 @@ def _record_in_words(subject: Subject, result: Evaluation, costs: Costs) -> Iter
             "the rule may act differently. “minrisk monitor” shows what it does with those.",
             caution=True,
         )
-    too_good = is_too_good(subject)
-    if subject.rule.is_bayes and not too_good and not low <= result.promised <= high:
+    if subject.rule.is_bayes and not costs.too_good and not low <= result.promised <= high:
         side = "hopeful" if result.promised < low else "gloomy"
         yield Note(
             f"The model's own chances are too {side} about these cases. Calibrating it may improve the rule.",
@@ -251,7 +252,7 @@ def _record_in_words(subject: Subject, result: Evaluation, costs: Costs) -> Iter
             "they flatter it, and new cases are likely to cost more.",
             caution=True,
         )
-    elif too_good:
+    elif costs.too_good:
         yield Note(
             "The model suits these cases better than it should suit new ones. "
             "If it was fitted to some of them, they flatter it: leave those out, and make the page again.",

@@ -20,7 +20,7 @@ from minrisk.reporting.subject import Subject
 from minrisk.reporting.wording import amount, chance, quoted, series
 from minrisk.theory.thresholds import thresholds
 from minrisk.validation.decision_curve import decision_curve
-from minrisk.validation.sweep import NEARLY, Sweep, sweep
+from minrisk.validation.sweep import NEARLY, Sweep, swept
 
 _FACTORS = np.arange(5, 41) / 20
 _CUT_OFFS = np.arange(1, 100) / 100
@@ -87,14 +87,14 @@ def _sweeps(
         over = {name: x * _FACTORS for name, x in usable[:_MOST_SWEEPS]}
     elif not isinstance(over, Mapping):
         raise InputError("`over` takes a mapping from parameters to values, such as {'lgd': [0.3, 0.6]}.")
-    sweeps = [_as_tried(sweep(result, over={name: values})) for name, values in over.items()]
+    sweeps = [swept(result, over={name: values}, between=False) for name, values in over.items()]
     said = [_in_words(each, f"{each.parameter} is", "") for each in sweeps]
     if not sweeps and subject.alarm is not None and not loss.has_arrays:
         record, label = record_of(result), quoted(loss.classes[subject.sought])
         name = max(["factor", *loss.columns, *loss.parameters], key=len) + "_"
         scaled = replace(record.labelled, loss=_scale_class(loss, subject.sought, name))
-        found = sweep(replace(result, record=record._replace(labelled=scaled)), over={name: _FACTORS})
-        found = _as_tried(found)
+        rescaled = replace(result, record=record._replace(labelled=scaled))
+        found = swept(rescaled, over={name: _FACTORS}, between=False)
         sweeps = [replace(found, parameter=f"multiple of the costs of {label} cases")]
         said = [_in_words(found, f"{label} cases cost", " times what is stated")]
     if sweeps:
@@ -103,19 +103,6 @@ def _sweeps(
         yield from said
         shown = map(_rounded, sweeps) if subject.varying else sweeps
         yield Pictures([picture(f"Cost by {s.parameter}", caption, partial(plot.sweep, s)) for s in shown])
-
-
-def _as_tried(found: Sweep) -> Sweep:
-    """With `nearly_best` ending at values that were tried, and holding at every one of them between."""
-    if found.current is None:
-        return found
-    with np.errstate(invalid="ignore"):
-        slack = (1 - NEARLY) * np.maximum(found.baselines - found.costs, 0) + 1e-12 * np.abs(found.costs)
-    failing = found.values[~(found.fixed_costs <= found.costs + slack)]
-    floor = failing[failing < found.current].max(initial=-np.inf)
-    ceiling = failing[failing > found.current].min(initial=np.inf)
-    holding = np.r_[found.current, found.values[(floor < found.values) & (found.values < ceiling)]]
-    return replace(found, nearly_best=(float(holding.min()), float(holding.max())))
 
 
 def _rounded(found: Sweep) -> Sweep:

@@ -51,15 +51,17 @@ def _has_its_means(subject: Subject, truth: Ints, fitted: int) -> bool:
         return False
     total = variance = terms = 0.0
     for label, density in enumerate(model.parts.values()):
+        own = subject.rows.take(np.flatnonzero(truth == label))
         for names, part in density.parts.items():
             if not (gaussians := part.gaussians()):
                 continue
             mean = np.sum([weight * gaussian.mean for weight, gaussian in gaussians], axis=0)
-            x = (subject.rows.matrix(names)[truth == label] - mean)[:, :_MOST_COLUMNS]
+            x = (own.matrix(names) - mean)[:, :_MOST_COLUMNS]
             x = x[:, np.count_nonzero(x == x, axis=0) >= FEWEST]
-            if not x.size or not (x := x[:, np.nanstd(x, axis=0) > 0]).size:
+            if not x.size or not (varies := (spread := np.nanstd(x, axis=0)) > 0).any():
                 continue
-            counts, z = np.count_nonzero(x == x, axis=0), x / np.nanstd(x, axis=0)
+            z = x[:, varies] / spread[varies]
+            counts = np.count_nonzero(z == z, axis=0)
             gaps = np.nanmean(z, axis=0)
             # The class had fewer than all the fit's rows, so new rows would be further off still.
             total += float(gaps**2 @ (1 / (1 / counts + 1 / fitted)))

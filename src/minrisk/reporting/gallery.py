@@ -109,7 +109,7 @@ def _of_two_classes(subject: Subject) -> Iterator[Picture]:
 
 def _measured_roc(subject: Subject) -> Iterator[Picture]:
     model, labelled = subject.model, subject.labelled
-    if labelled and len(model.classes) == len(set(labelled.truth.tolist())) == 2:
+    if labelled and len(model.classes) == np.count_nonzero(np.bincount(labelled.truth)) == 2:
         sought, target = model.classes[subject.sought], Coded(model.classes, labelled.truth)
         curve = roc(subject.typical_rule, positive=sought, rows=subject.rows, target=target)
         sizes = np.bincount(labelled.truth).tolist()

@@ -19,8 +19,10 @@ def alike_groups(kinds: Ints, places: Floats, most: int) -> list[Ints]:
     [30, 15]
     """
 
+    columns = np.ascontiguousarray(kinds.T), np.ascontiguousarray(places.T)
+
     def parted(rows: Ints, allowed: int) -> Iterator[Ints]:
-        if len(rows) < 2 * FEWEST or allowed < 2 or not (sides := _halves(rows, kinds, places)):
+        if len(rows) < 2 * FEWEST or allowed < 2 or not (sides := _halves(rows, *columns)):
             yield rows
             return
         # By square roots, so that a rare class gets finer groups than a common one.
@@ -34,14 +36,14 @@ def alike_groups(kinds: Ints, places: Floats, most: int) -> list[Ints]:
 
 
 def _halves(rows: Ints, kinds: Ints, places: Floats) -> list[Ints]:
-    """Or none, if the rows are all alike."""
+    """Or none, if the rows are all alike. Here `kinds` and `places` are (columns, rows)."""
     middle = FEWEST * round(len(rows) / 2 / FEWEST)
-    for column in kinds[rows].T:
+    for column in kinds.take(rows, axis=1):
         cuts = np.bincount(column).cumsum()
         if len(cuts := cuts[(cuts >= FEWEST) & (cuts <= len(rows) - FEWEST)]):
             return np.split(rows[column.argsort(kind="stable")], [cuts[np.abs(cuts - middle).argmin()]])
-    own = places[rows]
-    column = own[:, (own - own[0]).var(axis=0).argmax()]
+    own = places.take(rows, axis=1)
+    column = own[(own - own[:, :1]).var(axis=1).argmax()]
     order = column.argsort(kind="stable")
     if not len(cuts := np.flatnonzero(np.diff(column[order])) + 1):
         return []

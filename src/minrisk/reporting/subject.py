@@ -77,7 +77,7 @@ class Subject:
             subject = replace(
                 subject,
                 loss=labelled.loss,
-                rows=read.take(labelled.kept),
+                rows=read.take(slice(None) if labelled.kept.all() else labelled.kept),
                 labelled=labelled,
                 evaluation=evaluation,
                 by=subsets,

@@ -113,8 +113,9 @@ def roc(
         uncertainty = method.misranked_uncertainty() if isinstance(method, Points) else 0.0
     else:
         method, rule = labelled_points(model, rows, target)[0], BayesRule(matrix, model.log_priors)
-        curve = _thin_corners(_corners(method, yes), points)
-        log_misranked, uncertainty = method.log_misranked(), _area_uncertainty(method, yes)
+        ranked = RankedRatios.of(method.batches)
+        curve = _thin_corners(_corners(ranked, yes), points)
+        log_misranked, uncertainty = ranked.log_misranked(), _area_uncertainty(method, yes)
     false_alarms, hits, log_thresholds = curve.T.copy()
     alarm = np.lexsort((-matrix[:, 1 - yes], matrix[:, yes]))[0]
     called = np.exp(method.rates(rule).log[alarm]).tolist()
@@ -134,9 +135,9 @@ def roc(
     )
 
 
-def _corners(method: Points, yes: int) -> Floats:
+def _corners(ranked: RankedRatios, yes: int) -> Floats:
     """(false alarms, hits, log threshold) at every value of the ratio, from (0, 0) up."""
-    ratios, mass = RankedRatios.of(method.batches).favouring(yes)
+    ratios, mass = ranked.favouring(yes)
     return np.vstack([[0, 0, np.inf], np.c_[np.minimum(mass[:, [1 - yes, yes]].cumsum(axis=0), 1), ratios]])
 
 
@@ -160,7 +161,7 @@ def _thin_corners(corners: Floats, points: int) -> Floats:
 def _tangent(method: Method, yes: int) -> Callable[[float], Floats]:
     """From the log of a slope to the point (false alarms, hits, log threshold) at which the curve has it."""
     if isinstance(method, Points):
-        corners = _corners(method, yes)
+        corners = _corners(RankedRatios.of(method.batches), yes)
         return lambda slope: corners[np.count_nonzero(corners[1:, 2] >= slope)]
 
     def at(slope: float) -> Floats:

@@ -111,11 +111,13 @@ def decision_curve(
         labelled, log_posterior, *_ = record_on(rule, rows, target)[0]
         column = positive_class(rule.model, positive, labelled.class_counts)
     label = labelled.loss.classes[column]
+    # A score that equals the threshold is treated, whatever rounding its logarithm went through.
+    bars = np.log(ascending := np.unique(stated)) - 1e-12
+    labelled, passed = labelled.merged_by(bars.searchsorted(log_posterior[:, column], "right"))
     yes, found = labelled.truth == column, []
     for cut in stated.tolist():
         odds = cut / (1 - cut)
-        # A score that equals the threshold is treated, whatever rounding its logarithm went through.
-        everybody, treated = np.where(yes, 1, -odds), log_posterior[:, column] >= np.log(cut) - 1e-12
+        everybody, treated = np.where(yes, 1, -odds), passed > ascending.searchsorted(cut)
         each = everybody * treated, everybody, -everybody * ~treated / odds
         found.append([(labelled.mean(values), labelled.margin(values)) for values in each])
     means, margins = np.transpose(found)

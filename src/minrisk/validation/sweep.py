@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +16,7 @@ from minrisk.core.base.labels import FrozenMap, Label, match_names
 from minrisk.core.base.probabilities import one_range
 from minrisk.core.decision.loss import Loss
 from minrisk.core.measuring.cross_validation import record_on
-from minrisk.core.measuring.evaluation import Evaluation, interval_text, record_of
+from minrisk.core.measuring.evaluation import Evaluation, Record, interval_text, record_of
 from minrisk.core.rules.rule import as_rule, guarantee_refusal
 
 if TYPE_CHECKING:
@@ -146,6 +146,15 @@ def sweep(
     >>> found.costs, found.fixed_costs, round(found.break_even_afresh, 3)
     (array([0.  , 0.25, 0.5 ]), array([0., 0., 0.]), 9.0)
     """
+    return swept(model, rows, target, loss, over=over, between=True)
+
+
+def swept(
+    model: Any, rows: Any = None, target: Any = None, loss: Loss | None = None, *, over: Any, between: bool
+) -> Sweep:
+    """Unless it searches `between` the values, `nearly_best` ends at two of them, and only today's actions
+    have a break-even. That search decides all the rows a hundred times more.
+    """
     name, values = one_range(over)
     if isinstance(model, Evaluation):
         if not (rows is None and loss is None):
@@ -165,14 +174,22 @@ def sweep(
     current = stated.parameters.get(match_names([name], stated.parameters).get(name, name))
     today = None if current is None else record.decided().action_index
 
+    def under(value: float) -> Record:
+        loss = record.labelled.loss.with_parameters(**{name: value})
+        return record._replace(labelled=record.labelled.with_loss(loss))
+
+    @cache
+    def undecided(value: float) -> tuple[float, float]:
+        """The costs of today's actions, and of the best constant one."""
+        labelled = (moved := under(value)).labelled
+        fixed = math.nan if today is None else labelled.mean(labelled.costs_of(today).costs)
+        return fixed, moved.constant_costs().min()
+
     @cache
     def at(value: float) -> _Point:
-        labelled = replace(record.labelled, loss=record.labelled.loss.with_parameters(**{name: value}))
-        moved = record._replace(labelled=labelled)
+        labelled, (fixed, baseline) = (moved := under(value)).labelled, undecided(value)
         paid = labelled.costs_of(chosen := moved.decided().action_index)
-        fixed = math.nan if today is None else labelled.mean(labelled.costs_of(today).costs)
         shares = np.bincount(chosen, labelled.weights, len(stated.actions)).astype(np.float64)
-        baseline = moved.constant_costs().min()
         return _Point(labelled.mean(paid.costs), labelled.interval(paid), baseline, fixed, shares)
 
     costs, intervals, baselines, fixed, by_value = map(np.array, zip(*map(at, values.tolist()), strict=True))
@@ -182,13 +199,17 @@ def sweep(
     def nearest(pays: Callable[[float], bool]) -> float | None:
         return min(_changes(pays, places), key=lambda value: abs(value - centre), default=None)
 
-    break_even = afresh = nearest(lambda value: _beats(at(value).cost, at(value).baseline))
-    nearly_best = None
+    def reach(way: list[float]) -> float:
+        if between:
+            return _reach(lambda value: at(value).nearly_best, way)
+        return [way[0], *itertools.takewhile(lambda value: at(value).nearly_best, way)][-1]
+
+    break_even = afresh = nearly_best = None
+    if between or current is None:
+        break_even = afresh = nearest(lambda value: _beats(at(value).cost, at(value).baseline))
     if current is not None:
-        break_even = nearest(lambda value: _beats(at(value).fixed, at(value).baseline))
-        here = places.index(current)
-        low, high = (_reach(lambda x: at(x).nearly_best, way) for way in (places[here::-1], places[here:]))
-        nearly_best = low, high
+        break_even, here = nearest(lambda value: _beats(*undecided(value))), places.index(current)
+        nearly_best = reach(places[here::-1]), reach(places[here:])
     shares = FrozenMap(zip(stated.actions, frozen(by_value.T), strict=True))
     return Sweep(
         name, values, current, costs, intervals, baselines, fixed, shares, break_even, nearly_best, afresh

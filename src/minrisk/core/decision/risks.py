@@ -48,6 +48,8 @@ def least_risky(risks: Floats, gains: Floats | float = 0.0) -> Ints:
     >>> least_risky(np.array([[0.1 + 0.2, 0.3], [2, 1], [np.nan, np.nan]]))
     array([0, 1, 2])
     """
-    lowest = risks.min(axis=1)
-    tied = risks <= (lowest + TIE * (np.abs(lowest) + gains))[:, None]
-    return np.asarray(np.where(np.isnan(lowest), risks.shape[1], tied.argmax(axis=1)))
+    lowest, actions = risks.min(axis=1), risks.shape[1]
+    worse = risks > (lowest + TIE * (np.abs(lowest) + gains))[:, None]
+    # The first that is no worse has the greatest countdown. `argmax` is slow over so short an axis.
+    countdown = np.arange(actions, 0, -1, dtype=np.min_scalar_type(actions))
+    return actions - ((~worse * countdown).max(axis=1) * ~np.isnan(lowest)).astype(np.intp)

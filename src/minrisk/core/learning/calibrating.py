@@ -127,9 +127,10 @@ def _least_log_loss(
     A normal prior around no correction keeps them finite where the classes never overlap.
     """
     neutral = np.append(1.0, np.zeros(len(theta) - 1))
+    scores, base = np.asfortranarray(scores), np.asfortranarray(base)  # Sums over classes are then quick.
 
     def log_posterior(theta: Floats) -> Floats:
-        return log_normalised(theta[0] * scores + np.outer(share, theta[1:]) + base)
+        return log_normalised(theta[0] * scores + np.outer(theta[1:], share).T + base)
 
     def log_loss(theta: Floats) -> float:
         return float(

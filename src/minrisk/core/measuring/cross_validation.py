@@ -167,7 +167,9 @@ def record_on(
     read = model.read(features_of(chunk, rows, model.features).take(slice(None)))
     priors = model.priors if rule.priors_are_stated else None
     labelled = Ledger.of(chunk, table if table.named else read, model.classes, rule.loss, priors)
-    log_posterior = or_priors(model.log_posterior(read.take(labelled.kept)), model)
+    log_posterior = or_priors(
+        model.log_posterior(read if labelled.kept.all() else read.take(labelled.kept)), model
+    )
     if rule.is_bayes:
         return Record(labelled, log_posterior), table
     chosen = rule.decide(read, seed=0).action_index[labelled.kept]

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from minrisk.core.base.errors import InputError, listing
 from minrisk.core.base.labels import Label
 from minrisk.core.base.probabilities import Priors, class_priors
 from minrisk.core.decision.loss import Loss, aligned
-from minrisk.core.decision.risks import risks_and_gains
 from minrisk.core.learning.chunks import Chunk
 from minrisk.core.rows.table import Rows, formula_columns
 
@@ -49,6 +48,7 @@ class Ledger:
     columns: Rows | None  # Those that the loss's formulas use.
     priors: Floats | None  # Where they were stated, the classes are weighted to match.
     groups: Ints | None = None  # Rows of one group count as one draw.
+    merged: Floats | float = 1.0  # So many independent rows, in effect, have been merged into each.
 
     @classmethod
     def of(
@@ -85,6 +85,20 @@ class Ledger:
             kept, self.truth[index], self.weights[index], self.loss.take(index), columns, None, groups
         )
 
+    def with_loss(self, loss: Loss) -> "Ledger":
+        vars(other := replace(self, loss=loss))["weights"] = self.weights  # So as not to work them out again.
+        return other
+
+    def merged_by(self, keys: Ints) -> tuple["Ledger", Ints]:
+        """A row for each key and class, and its key: enough for the mean and margin of what those settle."""
+        if self.groups is not None:
+            return self, keys
+        cells = keys * len(self.loss.classes) + self.truth
+        counts, squares = (np.bincount(cells, (self.counts / self.counts.max()) ** power) for power in (1, 2))
+        keys, truth = np.divmod(some := np.flatnonzero(squares), len(self.loss.classes))
+        counts, merged = counts[some].astype(np.float64), counts[some] ** 2 / squares[some]
+        return Ledger(some >= 0, truth, counts, self.loss, None, self.priors, merged=merged), keys
+
     @cached_property
     def positions(self) -> Ints:
         return np.flatnonzero(self.kept)
@@ -108,24 +122,37 @@ class Ledger:
     def constant_costs(self, label: int | None = None) -> Floats:
         """For each action, the mean cost of taking it in every row; or if all were of one class."""
         truth = self.truth if label is None else np.full(len(self), label)
-        costs = risks_and_gains(self.certain(truth), self.loss, self.columns)[0]
-        return np.array([self.mean(column) for column in costs.T])
+        actions = range(len(self.loss.actions))
+        return np.array([self.mean(self._cells(np.s_[action, :], truth)) for action in actions])
+
+    def _cells(self, line: tuple[Any, Any], picked: Ints) -> Floats:
+        """Of one action's or one class's line of the loss, the cell that each row picks."""
+        if self.loss.numbers is not None:
+            return np.asarray(self.loss.numbers[line].take(picked))
+        places = np.indices((len(self.loss.actions), len(self.loss.classes)))[:, *line].T
+        cells = np.empty((len(places), len(self)))
+        for values, (action, label) in zip(cells, places.tolist(), strict=True):
+            values[:] = self.loss.cell_values(action, label, len(self), self.columns)
+        return _picked(cells, picked)
 
     def certain(self, classes: Ints) -> Floats:
         """The posterior that is sure of these classes."""
-        return np.eye(len(self.loss.classes))[classes]
+        return np.eye(len(self.loss.classes)).take(classes, axis=0)
 
     def costs_of(self, chosen: Ints, spent: Floats | float = 0.0) -> RowCosts:
         """What these actions really cost, with whatever each row spent on the way."""
-        rows = np.arange(len(self))
-        if self.loss.numbers is not None:
-            losses = self.loss.numbers[chosen].T
+        classes = len(self.loss.classes)
+        if self.loss.numbers is not None and np.ndim(spent) == 0:
+            table = self.loss.numbers + spent
+            cells, costs = (
+                table[np.flatnonzero(np.bincount(chosen))],
+                table.take(chosen * np.intp(classes) + self.truth),
+            )
         else:
-            sure = (self.certain(np.full(len(self), label)) for label in range(len(self.loss.classes)))
-            losses = np.array([risks_and_gains(p, self.loss, self.columns)[0][rows, chosen] for p in sure])
-        cells = losses + spent  # (classes, rows)
-        most = cells.max(where=cells < np.inf, initial=-np.inf)
-        return RowCosts(cells[self.truth, rows], float(cells.min()), float(most))
+            cells = np.array([self._cells(np.s_[:, label], chosen) for label in range(classes)]) + spent
+            costs = _picked(cells, self.truth)
+        most = top if (top := cells.max()) < np.inf else cells.max(where=cells < np.inf, initial=-np.inf)
+        return RowCosts(costs, float(cells.min()), float(most))
 
     def charges_as(self, other: "Ledger") -> bool:
         """Whether the two losses of these rows share some actions, and agree on what those cost."""
@@ -137,19 +164,22 @@ class Ledger:
         return bool(shared) and all(np.allclose(costs(self, a), costs(other, a), atol=0) for a in shared)
 
     def mean(self, values: Floats) -> float:
-        counts = self.weights > 0  # 0·∞ = 0.
-        return float(self.weights[counts] @ values[counts])
+        return float(self.weights @ self._counted(values))
+
+    def _counted(self, values: Floats) -> Floats:
+        """With 0 where a row has no weight, so that 0·∞ = 0."""
+        return values if self.weights.min(initial=1) > 0 else np.where(self.weights > 0, values, 0)
 
     def margin(self, values: Floats) -> float:
         """The half-width of the normal 95% interval of the mean of these values."""
-        values = np.where(self.weights > 0, values, 0)
+        values = self._counted(values)
         centres = np.full(len(self.loss.classes), self.mean(values))
         if self.priors is not None:  # The classes' shares are then no matter of chance.
             sums = np.bincount(self.truth, self.weights * values, len(centres))
             np.divide(sums, self.priors, out=centres, where=self.priors > 0)
-        parts = self.weights * (values - centres[self.truth])
+        parts = self.weights * (values - centres.take(self.truth))
         if self.groups is None:
-            return Z_95 * math.sqrt(parts @ parts)
+            return Z_95 * math.sqrt(parts @ (parts / self.merged))
         from scipy.special import stdtrit
 
         # The jackknife: how the mean moves as each whole group is left out, with Student's t for few groups.
@@ -185,6 +215,11 @@ class Ledger:
             return Comparison(
                 self.mean(theirs.costs), self.mean(extra), self.interval(differences, skewed=False)
             )
+
+
+def _picked(options: Floats, picked: Ints) -> Floats:
+    """Of (options, rows), the one that each row picks."""
+    return np.asarray(options.take(picked * np.intp(len(picked)) + np.arange(len(picked))))
 
 
 def _check_lengths(loss: Loss, rows: int) -> None:

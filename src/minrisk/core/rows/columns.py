@@ -150,7 +150,9 @@ def check_index(index: Any, values: Any, what: str) -> None:
 
 def as_column(values: Any, name: object) -> Column:
     """Numbers and booleans as a one-dimensional array, not copied if possible; anything else as codes."""
-    if isinstance(values, Coded):
+    if isinstance(values, Coded) or (
+        type(values) is np.ndarray and values.ndim == 1 and values.dtype == float
+    ):
         return values
     if is_instance(values, "pandas", "Series"):
         return _from_pandas(values, name)
@@ -303,7 +305,8 @@ def _from_polars(values: Any, name: object) -> Column:
 
     # Polars takes some names, such as "*", for patterns.
     series = (values if isinstance(values, pl.Series) else pl.Series(values)).alias("")
-    dtype = series.dtype
+    if (dtype := series.dtype) == pl.Float64:
+        return series.to_numpy()
     if dtype == pl.Boolean and series.has_nulls():
         return Coded((False, True), series.cast(pl.Int32).fill_null(-1).to_numpy(), "boolean")
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
