@@ -58,8 +58,25 @@ def columns_of(frame):
     return {name: frame[name].to_numpy().astype(str) for name in frame.columns}
 
 
+@pytest.fixture(scope="module")
+def compiled_rate():
+    import numba
+
+    from minrisk.networks.kernels import counting  # noqa: F401
+    from minrisk.networks.kernels.graph_search import rate
+
+    kernel = numba.njit(lambda *arguments: rate(*arguments))
+
+    def with_each(counts, child, parents, extras):
+        rated = np.empty(len(extras))
+        kernel(counts, np.array([child, *parents, *extras]), 1 + len(parents), len(extras), rated)
+        return rated.tolist()
+
+    return with_each
+
+
 @pytest.mark.parametrize("score", ["bdeu", "bic"])
-def test_scores_are_the_textbook_sums(counting, score):
+def test_scores_are_the_textbook_sums(compiled_rate, score):
     rng = np.random.default_rng(0)
     cases = {n: rng.integers(size, size=5003).astype(str) for n, size in enumerate([2, 3, 5, 30, 9, 2])}
     found = scores.Scores(variables_of(as_rows(cases), None), score)
@@ -67,6 +84,22 @@ def test_scores_are_the_textbook_sums(counting, score):
         extras = [extra for extra in cases if extra not in (child, *parents)]
         expected = [family_score(cases, child, [*parents, extra], score) for extra in extras]
         assert found.with_each(child, parents, extras) == approx(expected, rel=1e-10)
+        assert compiled_rate(found.counts, child, parents, extras) == approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("score", ["bdeu", "bic", 1.0])
+@pytest.mark.parametrize("room", [2**20, 4000])  # In the second, the sums that are kept soon overflow.
+def test_the_kernel_scores_numbers_as_numpy_does(compiled_rate, score, room):
+    rng = np.random.default_rng(0)
+    labels = [rng.integers(size, size=503) for size in (2, 3, 40, 30)]
+    numbers = rng.normal(size=(4, 4)) @ rng.normal(size=(4, 503)) * (1 + labels[0]) + labels[1] + 1e3
+    cases = dict(enumerate([numbers[0], *(each.astype(str) for each in labels), *numbers[1:]]))
+    found = scores.Scores(variables_of(as_rows(cases), None), score)
+    counts = found.counts._replace(moments=found.counts.moments._replace(sums=np.empty(room)))
+    for child, parents in [(0, []), (5, [0]), (0, [1]), (7, [2, 5, 1]), (6, [3, 0]), (0, [1, 2, 5, 6])] * 2:
+        extras = [extra for extra in cases if extra not in (child, *parents)]
+        expected = found.with_each(child, parents, extras)
+        assert compiled_rate(counts, child, parents, extras) == approx(expected, rel=1e-9)
 
 
 def test_the_score_of_numbers_is_their_marginal_likelihood():
@@ -104,6 +137,15 @@ def test_the_search_finds_the_best_of_all_graphs(fish, counting, score, seed):
     assert total(mr.learn_network(cases, score=score).arcs) == approx(
         max(map(total, all_graphs(list(cases))))
     )
+
+
+def test_the_compiled_search_takes_the_same_path_among_numbers(body, monkeypatch):
+    cases, found = body.sample(2000, seed=0), []
+    for threshold in (math.inf, -1):
+        monkeypatch.setitem(gate.WORTH_LOADING, "graphs", threshold)
+        found.append(mr.learn_network(cases).arcs)
+    assert found[0] == found[1]
+    assert set(found[0]) == set(body.arcs)
 
 
 def test_the_compiled_search_takes_the_same_path(examples, monkeypatch):

@@ -76,10 +76,7 @@ def _cases() -> None:
 
 
 def _graphs() -> None:
-    cases = _network().sample(200, seed=0)
-    learn_network(cases)
-    # With a column of numbers the search runs in Python, and calls the counting kernel itself.
-    learn_network(cases.with_columns(number=_rows(200)[0][:, 0]))
+    learn_network(_network().sample(200, seed=0))
 
 
 FAMILIES: dict[str, Callable[[], None]] = {

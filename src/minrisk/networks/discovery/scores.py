@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.kernels.gate import should_compile
 from minrisk.networks.discovery.constraints import members
 from minrisk.networks.discovery.observations import Variable
-from minrisk.networks.kernels.graph_search import MOST_CELLS
+from minrisk.networks.kernels.graph_search import FREEDOM, MOST_CELLS
 from minrisk.networks.parameters.least_squares import mean_and_scatter
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ Score: TypeAlias = Literal["bdeu", "bic"]
 
 
 IMAGINED = 1.0  # BDeu's equivalent sample size.
-_FREEDOM = 2  # The Wishart prior on k numbers has k + this many degrees of freedom.
 _MOMENT_BYTES = 2**27
 
 
@@ -61,37 +59,57 @@ class Scores:
         # A regression needs rows to spare in each cell, where a table can do with fewer rows than cells.
         most_cells = MOST_CELLS if sizes[child] else min(MOST_CELLS, self._rows)
         room = most_cells // self._cells(above | 1 << child)
-        countable = room and self._weights is None and all(sizes[v] for v in (child, *parents, *extras))
-        if countable and should_compile("graphs", len(extras) * (3e-5 + self._rows * 8e-9)):
-            from minrisk.networks.kernels.counting import rate
-
-            rated = np.empty(len(extras))
-            family = np.array([child, *parents, *extras], np.int64)
-            rate(self.counts, family, len(parents) + 1, len(extras), rated)
-            return list(rated.tolist())
         return [self.family(child, above | 1 << x) if sizes[x] <= room else -math.inf for x in extras]
+
+    def seconds_to_search(self) -> float:
+        """Roughly, in Python. Each variable is tried as a parent of each other, a few times over."""
+        n = len(self.sizes)
+        return 5e-3 * (n + 5 * len(self._place)) + 3 * n * n * (3e-5 + self._rows * 8e-9)
 
     def can_count(self, required: Sequence[int]) -> bool:
         """Whether `counts` gives every score that a search needs, from these parents of each variable."""
         small = all(self._cells(parents | 1 << child) <= MOST_CELLS for child, parents in enumerate(required))
-        return small and not self._continuous and self._weights is None
+        return small and self._weights is None
 
     @cached_property
     def counts(self) -> "Counts":
-        """The discrete variables as the kernels take them."""
+        """The variables as the kernels take them."""
         from minrisk.networks.kernels.counting import BLOCK, Counts
+        from minrisk.networks.kernels.moments import Moments
 
         n, codes = len(self.sizes), np.zeros((len(self.sizes), self._rows), np.uint8)
         for v in np.flatnonzero(self.sizes).tolist():
             codes[v] = self._variables[v].values
+        tags, repeats = np.random.default_rng(0).integers(1, 2**63, n + 1), np.ones(self._rows)
+        if (
+            not self._continuous
+        ):  # Equal cases are counted once. They are known by a random sum of their codes.
+            sums = sum(tag * column for tag, column in zip(tags, codes, strict=False))
+            _, firsts, repeats = np.unique(sums, return_index=True, return_counts=True)
+            codes = codes.take(firsts, axis=1)
         slots = 2 ** min((128 * n * n).bit_length(), 22)
+        columns = np.array(self._standard.T if self._continuous else np.ones((1, 0)), order="C")
+        moments = Moments(
+            columns,
+            columns @ columns.T,
+            np.cumsum(np.equal(self.sizes, 0), dtype=np.int64),
+            self._pooled,
+            chosen=np.zeros(len(columns), np.int64),
+            starts=np.empty((len(columns), len(columns)), np.int64),
+            sums=np.empty(_MOMENT_BYTES // 8 if self._continuous else 0),
+            used=np.zeros(1, np.int64),
+            cells=np.zeros(columns.shape[1], np.uint16),
+            scatter=np.empty((len(columns), len(columns))),
+        )
         return Counts(
             codes,
+            repeats.astype(np.uint32),
             np.array(self.sizes, np.int64),
+            moments,
             imagined=0.0 if self._bic else IMAGINED,
             penalty=float(self._penalty if self._bic else 0),
-            tags=np.random.default_rng(0).integers(1, 2**63, n),
-            keys=np.zeros(slots, np.int64),
+            tags=tags,
+            keys=np.full(slots, -1, np.int64),
             known=np.empty(slots),
             cells=np.empty(BLOCK, np.uint16),
             table=np.empty(MOST_CELLS, np.uint32),
@@ -163,7 +181,7 @@ class Scores:
             parameters = k * (cells + (k + 1) / 2) if self._pooled else cells * k * (k + 3) / 2
             return float(k * n @ np.log(n + 1) / 2 - self._penalty * parameters), -n / 2
         # The marginal likelihood under a normal-Wishart prior (BGe), less what every graph shares.
-        halves = (_FREEDOM + np.arange(1, k + 1)) / 2
+        halves = (FREEDOM + np.arange(1, k + 1)) / 2
         gammas = sum(map(math.lgamma, (n[:, None] / 2 + halves).ravel().tolist()))
         gammas -= len(n) * sum(map(math.lgamma, halves.tolist()))
-        return float(gammas - k * np.log(n + 1).sum() / 2), -(_FREEDOM + k + n) / 2
+        return float(gammas - k * np.log(n + 1).sum() / 2), -(FREEDOM + k + n) / 2

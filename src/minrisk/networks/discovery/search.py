@@ -1,4 +1,4 @@
-"""Running the search of `kernels/graph_search.py`: compiled for large jobs on discrete cases."""
+"""Running the search of `kernels/graph_search.py`: compiled for large jobs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,6 @@ from minrisk.networks.discovery.scores import Scores
 from minrisk.networks.kernels.graph_search import ALLOWED, REQUIRED, SHARED_CELLS, Search, search_graph
 
 _CLIMBS = 4
-_SECONDS_A_VARIABLE = 5e-3  # In Python, beside the counting.
 _SLOTS_A_VARIABLE = 1024
 
 
@@ -21,7 +20,7 @@ def best_graph(scores: Scores, constraints: Constraints, seed: int, start: Seque
     n, required = len(constraints.allowed), constraints.required
     if not any(allowed & ~needed for allowed, needed in zip(constraints.allowed, required, strict=True)):
         return list(required)
-    compiled = scores.can_count(required) and should_compile("graphs", n * _SECONDS_A_VARIABLE)
+    compiled = scores.can_count(required) and should_compile("graphs", scores.seconds_to_search())
     search = _blank(scores, constraints, seed, SHARED_CELLS if compiled else 0)
     if not compiled:  # Python indexes lists several times faster than arrays.
         search = Search(*(each.tolist() if isinstance(each, np.ndarray) else each for each in search))

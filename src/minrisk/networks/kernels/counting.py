@@ -11,9 +11,10 @@ import numpy as np
 from numba.extending import overload
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.kernels.jit import inlined, kernel, stage
+from minrisk.core.kernels.jit import inlined, stage
 from minrisk.networks.kernels import graph_search
 from minrisk.networks.kernels.graph_search import MOST_CELLS, SHARED_CELLS
+from minrisk.networks.kernels.moments import Moments, add_sums, score_numbers
 
 BLOCK = 4096  # Rows whose cells are worked out together.
 
@@ -22,15 +23,17 @@ _STIRLING_FROM = 12
 
 
 class Counts(NamedTuple):
-    """Discrete cases, how to score them, and room to work in."""
+    """Cases, how to score them, and room to work in."""
 
     codes: Any  # (variables, rows) of uint8
-    sizes: Ints
+    repeats: Any  # (rows,) of uint32: how many cases each row stands for.
+    sizes: Ints  # 0 for a number.
+    moments: Moments
     imagined: float  # BDeu's equivalent sample size, or 0 for the log-likelihood.
     penalty: float  # For each cell.
-    tags: Ints  # (variables,): random bits, whose exclusive or names a set.
+    tags: Ints  # (variables + 1,): random bits, whose exclusive or names a set.
     keys: Ints  # A cache of sets, by the low bits of their names,
-    known: Floats  # and their scores.
+    known: Floats  # and their scores. It also has where the sums of products of two numbers start.
     cells: Any  # (BLOCK,) of uint16
     table: Any  # (MOST_CELLS,) of uint32
     margin: Any  # Likewise.
@@ -68,26 +71,29 @@ def _of_set(counts: Counts, name: int, cells: int) -> float:
     return counts.known[slot]  # type: ignore[no-any-return]
 
 
+@inlined
+def _find_cells(counts: Counts, width: int, start: int, cells: Any, mask: Any) -> None:
+    """Those of the rows from `start` on, by the first variables of `passing`. A `mask` adds an outer axis."""
+    for row in range(len(cells)):
+        cells[row] = np.uint16(row) & mask
+    for variable in counts.passing[:width]:
+        column, states = counts.codes[variable, start:], np.uint16(counts.sizes[variable])
+        for row in range(len(cells)):
+            cells[row] = cells[row] * states + column[row]
+
+
 @stage
 def _tally(counts: Counts, width: int, size: int) -> None:
     """Fill `table`, which has `size` cells, for the first `width` variables of `passing`."""
-    table, rows, copies = (
-        counts.table,
-        counts.codes.shape[1],
-        _COPIES if size * _COPIES <= SHARED_CELLS else 1,
-    )
+    table, rows, copies = counts.table, counts.codes.shape[1], _COPIES if size <= SHARED_CELLS else 1
     for cell in range(size * copies):
         table[cell] = 0
     for start in range(0, rows, BLOCK):
         cells, mask = counts.cells[: min(BLOCK, rows - start)], np.uint16(copies - 1)
+        _find_cells(counts, width, start, cells, mask)
+        repeats = counts.repeats[start:]
         for row in range(len(cells)):
-            cells[row] = np.uint16(row) & mask
-        for variable in counts.passing[:width]:
-            column, states = counts.codes[variable, start:], np.uint16(counts.sizes[variable])
-            for row in range(len(cells)):
-                cells[row] = cells[row] * states + column[row]
-        for row in range(len(cells)):
-            table[cells[row]] += 1
+            table[cells[row]] += repeats[row]
     for copy in range(1, copies):
         other = table[copy * size :]
         for cell in range(size):
@@ -108,6 +114,7 @@ def _sum_middle(source: Any, target: Any, outer: int, middle: int, inner: int) -
 
 @stage
 def _rate(counts: Counts, members: Ints, size: int, count: int, rated: Floats) -> None:
+    """The score of the family `members[:size]` with each of the next `count` as one more parent."""
     sizes, tags, keys, last = counts.sizes, counts.tags, counts.keys, len(counts.keys) - 1
     child, family, above = members[0], 1, 0
     for at in range(size):
@@ -143,15 +150,64 @@ def _rate(counts: Counts, members: Ints, size: int, count: int, rated: Floats) -
                 _sum_middle(counts.table, counts.table, cells, states, 1)
 
 
-@kernel
-def rate(counts: Counts, members: Ints, size: int, count: int, rated: Floats) -> None:
-    """The score of the family `members[:size]` with each of the next `count` as one more parent."""
-    _rate(counts, members, size, count, rated)
+@stage
+def _of_mixed_set(counts: Counts, members: Ints, extra: int) -> float:
+    """The score of some variables and one more, any of which may be numbers; −∞ for too many cells."""
+    moments, tags, keys, last = counts.moments, counts.tags, counts.keys, len(counts.keys) - 1
+    whole, discrete, width, k, cells = 0, 0, 0, 0, 1
+    for at in range(len(members) + 1):
+        variable = members[at] if at < len(members) else extra
+        whole ^= tags[variable]
+        states = counts.sizes[variable]
+        if states:
+            place = width  # In ascending order, so that the cells of kept sums are numbered alike.
+            while place and counts.passing[place - 1] > variable:
+                counts.passing[place], place = counts.passing[place - 1], place - 1
+            counts.passing[place] = variable
+            discrete, width, cells = discrete ^ tags[variable], width + 1, cells * states
+        else:
+            k += 1
+            moments.chosen[k] = moments.column_of[variable]
+    needed = cells * (k + 1) * (k + 2) // 2
+    if needed > len(moments.sums) or (counts.sizes[extra] and cells > min(MOST_CELLS, len(moments.cells))):
+        return -math.inf
+    if keys[whole & last] == whole:
+        return counts.known[whole & last]  # type: ignore[no-any-return]
+    if moments.used[0] + needed > len(moments.sums):
+        keys.fill(-1)
+        moments.used[0] = 0
+    for a in range(k + 1):
+        for b in range(a + 1):
+            first, second = moments.chosen[a], moments.chosen[b]
+            name = discrete ^ tags[first] * tags[second]
+            if keys[name & last] != name:
+                if width:
+                    _find_cells(counts, width, 0, moments.cells, np.uint16(0))
+                keys[name & last], counts.known[name & last] = name, add_sums(moments, first, second, cells)
+                width = 0
+            moments.starts[a, b] = counts.known[name & last]
+    for cell in range(cells):
+        counts.margin[cell] = moments.sums[moments.starts[0, 0] + cell]
+    score = _of_set(counts, discrete, cells)
+    score += score_numbers(moments, k, cells, counts.penalty, counts.imagined > 0) if k else 0.0
+    keys[whole & last], counts.known[whole & last] = whole, score
+    return score
+
+
+@stage
+def _rate_number(counts: Counts, members: Ints, size: int, count: int, rated: Floats) -> None:
+    for at in range(count):
+        rated[at] = _of_mixed_set(counts, members[:size], members[size + at])
+        if rated[at] > -math.inf:
+            rated[at] -= _of_mixed_set(counts, members[1:size], members[size + at])
 
 
 @overload(graph_search.rate, jit_options={"_nrt": False})  # type: ignore[untyped-decorator]
 def _in_a_compiled_search(scores: Any, members: Any, size: Any, count: Any, rated: Any) -> Any:
     def compiled(scores: Any, members: Any, size: Any, count: Any, rated: Any) -> None:
-        _rate(scores, members, size, np.int64(count), rated)  # type: ignore[arg-type]
+        if scores.sizes[members[0]]:
+            _rate(scores, members, size, np.int64(count), rated)  # type: ignore[arg-type]
+        else:
+            _rate_number(scores, members, size, np.int64(count), rated)  # type: ignore[arg-type]
 
     return compiled

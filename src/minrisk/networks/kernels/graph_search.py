@@ -15,6 +15,7 @@ from minrisk.core.kernels.gate import OptionalKernel
 FORBIDDEN, ALLOWED, REQUIRED = 0, 1, 2
 MOST_CELLS = 2**16  # Of a table that the search may propose. The counts hold a row's cell in 16 bits.
 SHARED_CELLS = 2048  # Up to which more extra parents join one count.
+FREEDOM = 2  # The Wishart prior on k numbers has k + this many degrees of freedom.
 
 _TIE = 1e-6
 _IDLE_SWEEPS = 3  # That end a climb. Moves between tied places go on in them, and often open a better one.
@@ -297,7 +298,7 @@ def _rate_together(search: Search, scores: Any, child: int, chosen: int, options
         return
     size, count, cells = _listed(search, child, chosen), 0, 1.0
     for at in range(size):
-        cells *= search.sizes[search.members[at]]
+        cells *= search.sizes[search.members[at]] or math.inf  # Numbers share no count.
     for asked in (True, False):  # Candidates that may be asked for later fill up the count.
         for at in range(search.n_candidates[child]):
             extra = search.roster[child * n + search.n_required[child] + at]
