@@ -14,8 +14,8 @@ from minrisk.core.kernels.gaussian import (
 )
 from minrisk.core.kernels.jit import inlined, kernel, stage
 from minrisk.core.kernels.missing import Blanks, integrate_blanks
-from minrisk.core.kernels.program import CLOSE, Classes, Gaussians, Shortcut
-from minrisk.core.kernels.scoring import add_tables, are_flags, choose, combine, normalise, weigh_roughly
+from minrisk.core.kernels.program import Classes, Gaussians
+from minrisk.core.kernels.scoring import add_tables, are_flags, choose, combine, normalise
 from minrisk.core.kernels.simd import (
     LANES,
     Vector,
@@ -40,12 +40,13 @@ NumPy is needed to report an infinity, and for blanks among nearly collinear fea
 out that only the linear form tells the classes apart, where that form is not in use."""
 
 _FAR = -1e9
+_CLOSE = 1e-7  # A lead in merit of less than this, or than this share of the merit, settles no action.
 _ROWS = 128  # In a block: enough to repay the calls between stages, and few enough to stay in cache.
 _WIDE = 2**12  # Entries of the matrices. More do not stay in cache, so a block has more tiles to use them on.
 _WIDE_TILES = 16
 
 _Source = tuple[int, Ints, Floats, int, int]
-_Rule = tuple[bool, Floats, float, Shortcut, Floats]
+_Rule = tuple[bool, Floats, float, Floats, Floats]
 _Results = tuple[Floats, Ints, Floats]
 
 
@@ -89,20 +90,20 @@ def _write(scores: Floats, normalised: bool, by_class: Floats, row: int, origin:
 
 @stage
 def _choose_by_merit(
-    merits: Floats, candidates: Floats, action_index: Ints, row: int, origin: int, layout: Ints
+    scores: Floats, own_actions: Floats, action_index: Ints, row: int, origin: int, layout: Ints
 ) -> bool:
-    """Write the action of the candidate with the greatest merit. False if any row is close to a tie."""
+    """Write the action of the class whose score and gain are greatest. False if any row is close to a tie."""
     keep_loops()
     close = splat(0.0)
-    for t in range(len(merits)):
-        prefetch_tile(origin, layout, row + (len(merits) + t) * LANES)
+    for t in range(len(scores)):
+        prefetch_tile(origin, layout, row + (len(scores) + t) * LANES)
         best, second, chosen = splat(-np.inf), splat(-np.inf), splat(0.0)
-        for c in range(len(candidates)):
-            merit = load(merits, (t, c)) + item(candidates, (c, 0))
-            chosen = where(merit > best, item(candidates, (c, 1)), chosen)
+        for c in range(len(own_actions)):
+            merit = load(scores, (t, c)) + item(own_actions, (c, 0))
+            chosen = where(merit > best, item(own_actions, (c, 1)), chosen)
             best, second = maximum(merit, best), maximum(minimum(merit, best), second)
         store(action_index, row + t * LANES, chosen)
-        close = where(best - second > CLOSE * (1.0 + maximum(best, 0.0 - best)), close, 1.0)
+        close = where(best - second > _CLOSE * (1.0 + maximum(best, 0.0 - best)), close, 1.0)
     return not any_lane(close > 0.0)
 
 
@@ -179,7 +180,7 @@ def _run_blocks(
 ) -> int:
     keep_loops()
     (origin, layout, zeros, start, stop), count = source, len(work.tiles)
-    (normalised, loss, tie, shortcut, usual), (by_class, action_index, risk) = rule, results
+    (normalised, loss, tie, own_actions, usual), (by_class, action_index, risk) = rule, results
     far_out = False
     for row in range(start, stop, count * LANES):
         rows = min(count * LANES, stop - row)
@@ -192,12 +193,8 @@ def _run_blocks(
         ending = _score(block, classes, work.tiles[:used], finite, work, blanks, ahead)
         if ending != DONE:
             return ending
-        merits = work.risks[:used] if len(shortcut.merits) else work.scores[:used]
-        if len(shortcut.merits):
-            weigh_roughly(work.scores[:used], work.components)
-            multiply(shortcut.merits, work.no_biases, work.components[:used], merits, nothing)
-        if len(shortcut.candidates) and _choose_by_merit(
-            merits, shortcut.candidates, action_index, row, origin, unfetched
+        if len(own_actions) and _choose_by_merit(
+            work.scores[:used], own_actions, action_index, row, origin, unfetched
         ):
             continue
         _write(work.scores[:used], normalised, by_class, row, origin, unfetched)
@@ -218,8 +215,8 @@ def run(block: Gaussians, classes: Classes, source: _Source, rule: _Rule, result
         row, which is a multiple of `LANES`; and the row to stop before.
     rule
         Whether to turn scores into posteriors; the loss (actions, classes) above a row of each class's
-        greatest gain, or no rows if nothing is to be decided; the tolerance of ties; a shortcut to
-        try first; and the numbers' usual ranges (numbers, 2). The last two may be empty.
+        greatest gain, or no rows if nothing is to be decided; the tolerance of ties; any `own_actions`
+        to try first; and the numbers' usual ranges (numbers, 2). The last two may be empty.
     results
         Scores or posteriors (classes, rows), action indices and risks, with room up to a multiple of `LANES`.
         The first and the last may have no room, and are then not written.

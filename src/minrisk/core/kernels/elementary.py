@@ -1,11 +1,11 @@
-"""exp and log on vectors, good to the last place or two of a float64; and a quicker, rough exp."""
+"""exp and log on vectors, good to the last place or two of a float64."""
 
 import math
 
 from numpy.polynomial import Chebyshev, Polynomial
 
 from minrisk.core.kernels.jit import inlined
-from minrisk.core.kernels.simd import Vector, exponent_field, into_exponent, maximum, splat, where
+from minrisk.core.kernels.simd import Vector, exponent_field, into_exponent, splat, where
 
 ROUNDER = 1.5 * 2.0**52
 """Adding this to a small number rounds it to a whole one, which then stands in the lowest bits."""
@@ -19,10 +19,6 @@ _ECONOMISED = _TAYLOR.convert(domain=(-0.347, 0.347), kind=Chebyshev).cutdeg(9).
 _LOWERED = 2.0**-54
 _EXP = tuple(_LOWERED * float(coefficient) for coefficient in _ECONOMISED.coef[::-1])
 _EXP_ODD, _EXP_EVEN = _EXP[::2], _EXP[1::2]
-_POWER = Chebyshev.interpolate(lambda f: 2.0**f, 5, domain=(-0.5, 0.5)).convert(kind=Polynomial)
-_ROUGH = tuple(map(float, _POWER.coef[::-1]))
-ROUGHNESS = 2e-7
-"""`rough_exp_negative` is never further than this from the truth."""
 _ATANH = tuple(2 / n for n in range(21, 0, -2))
 
 
@@ -46,14 +42,6 @@ def exp_negative(x: Vector) -> Vector:
         _LOWERED + r * (_polynomial(square, _EXP_EVEN) + r * _polynomial(square, _EXP_ODD))
     )
     return where(x > -746.0, series * into_exponent(biased), 0.0)
-
-
-@inlined
-def rough_exp_negative(x: Vector) -> Vector:
-    """eˣ for x ≤ 0, at half the cost. NaN stays."""
-    power = maximum(-100.0, x * (1 / math.log(2)))
-    biased = power + (ROUNDER + 1023)
-    return _polynomial(power - (biased - (ROUNDER + 1023)), _ROUGH) * into_exponent(biased)
 
 
 @inlined

@@ -10,14 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints, frozen
-from minrisk.core.kernels.elementary import ROUGHNESS
 from minrisk.core.kernels.simd import LANES
 
 PANEL = 4
 """How many rows of a matrix are multiplied at once."""
-
-CLOSE = 1e-7
-"""A lead in merit of less than this, or than this share of the merit, settles no action."""
 
 _MOST_INFLATION = 1e6  # Of a variance by collinearity, past which correcting for blanks loses digits.
 _MOST_SEPARATION = 1e5  # Squared Mahalanobis distance from one common centre, past which it costs digits.
@@ -65,31 +61,17 @@ class Classes(NamedTuple):
     folded: Floats  # If each class is one Gaussian, (classes,): the constant of a complete row's score
 
 
-class Shortcut(NamedTuple):
-    """How to find actions without posteriors: the candidate of greatest merit wins, unless another is close.
+def own_actions(loss: Floats) -> Floats:
+    """If each class has an action that gains in it alone, (classes, 2): ln gain, and that action. Else none.
 
-    Candidates are the classes, by their scores; or if there are `merits`, the actions.
+    The best action is then that of the greatest gain × probability, which takes no exponential to find.
     """
-
-    candidates: Floats = _absent(2)  # (candidates, 2): what is added to each one's merit, and its action
-    merits: Floats = _NO_SLOPES  # (actions, classes): what multiplies the classes' rough probabilities
-
-
-def shortcut(loss: Floats, tie: float) -> Shortcut:
-    """For a loss (actions, classes), under which risks tie if they differ by `tie` of their size."""
-    gains, owners, size = loss.max(axis=0) - loss, loss.argmin(axis=0), np.abs(loss).max()
-    # If each class has an action of its own that gains in it alone, the best is that of the greatest
-    # gain × probability. Gains must be large enough that whatever counts as a tie is close in those terms.
+    gains, owners = loss.max(axis=0) - loss, loss.argmin(axis=0)
     own = gains.max(axis=0)
-    if np.count_nonzero(gains) == len(set(owners)) == len(own) and own.min() > 1e-4 * size:
-        return Shortcut(np.column_stack([np.log(own), owners]))
-    # Otherwise merits are scaled until neither the error of two of them nor a tie can pass for a clear lead.
-    regrets = loss - loss.min(axis=0)
-    doubt = 2 * ROUGHNESS * regrets.sum(axis=1).max() + 4 * tie * len(own) * size
-    if not 1e-300 < doubt < 1e300:
-        return Shortcut()
-    candidates = np.column_stack([np.zeros(len(loss)), np.arange(len(loss), dtype=np.float64)])
-    return Shortcut(candidates, frozen(np.ascontiguousarray(regrets / -doubt * CLOSE)))
+    # Gains must be large enough that whatever counts as a tie is close in those terms.
+    if np.count_nonzero(gains) == len(set(owners)) == len(own) and own.min() > 1e-4 * np.abs(loss).max():
+        return frozen(np.column_stack([np.log(own), owners]))
+    return _NO_SLOPES
 
 
 def in_lanes(array: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.kernels.elementary import ROUNDER, exp_negative, log_positive, rough_exp_negative
+from minrisk.core.kernels.elementary import ROUNDER, exp_negative, log_positive
 from minrisk.core.kernels.jit import inlined, stage
 from minrisk.core.kernels.program import Classes
 from minrisk.core.kernels.simd import (
@@ -97,18 +97,6 @@ def normalise(scores: Floats, t: int) -> None:
     inverse = 1.0 / total
     for c in range(classes):
         store(scores, (t, c), load(scores, (t, c)) * inverse)
-
-
-@stage
-def weigh_roughly(scores: Floats, weights: Floats) -> None:
-    """Each class's probability over that of the most probable one, within `ROUGHNESS`."""
-    keep_loops()
-    for t in range(len(scores)):
-        top = splat(-np.inf)
-        for c in range(scores.shape[1]):
-            top = maximum(load(scores, (t, c)), top)
-        for c in range(scores.shape[1]):
-            store(weights, (t, c), rough_exp_negative(load(scores, (t, c)) - top))
 
 
 @stage

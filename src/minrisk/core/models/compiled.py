@@ -23,9 +23,7 @@ from minrisk.core.rows.schema import Schema
 from minrisk.core.rows.table import Rows
 
 _TASK = 2**24  # Multiply-adds in a thread's shortest turn: some tenths of a millisecond.
-_HUGE_PAGE = 2**18  # Numbers of eight bytes.
 _EMPTY = frozen(np.zeros((0, 0)))
-_NO_SHORTCUT = program.Shortcut()
 _FEW_ROWS = 1000  # Fewer do not repay working out a shortcut.
 
 _Table = Mapping[Any, float]
@@ -56,13 +54,13 @@ class Compiled:
         room = n + -n % LANES
         decided, kept = room if len(loss) else 0, 0 if actions_only else room
         results = (
-            _empty(len(self.classes.ends) * kept).reshape(len(self.classes.ends), kept),
-            _empty(decided, np.intp),
-            _empty(min(decided, kept)),
+            np.empty((len(self.classes.ends), kept)),
+            np.empty(decided, np.intp),
+            np.empty(min(decided, kept)),
         )
         quick = actions_only and n >= _FEW_ROWS
         usual = self.usual if len(loss) and not actions_only else _EMPTY
-        rule = self.normalised, loss, TIE, program.shortcut(loss[:-1], TIE) if quick else _NO_SHORTCUT, usual
+        rule = self.normalised, loss, TIE, program.own_actions(loss[:-1]) if quick else _EMPTY, usual
         ending = self._pass(self._columns(rows, known, trusting=True), n, rule, results)
         if ending == deciding.UNKNOWN_CATEGORY:
             ending = self._pass(self._columns(rows, known, trusting=False), n, rule, results)
@@ -115,14 +113,6 @@ class Compiled:
         if key and len(self._layouts) < 8 and all(np.may_share_memory(column, array) for column in columns):
             self._layouts[key] = layout  # Another array of this kind needs only its origin.
         return origin, *layout, columns
-
-
-def _empty(size: int, dtype: type = np.float64) -> NDArray[Any]:
-    """A large array starts on a huge page and ends within one, as small pages cost far more to get."""
-    if size < 2 * _HUGE_PAGE:
-        return np.empty(size, dtype)
-    room: NDArray[Any] = np.empty(size + 2 * _HUGE_PAGE, dtype)
-    return room[-tiles.address(room) // 8 % _HUGE_PAGE :][:size]
 
 
 def compile_model(
