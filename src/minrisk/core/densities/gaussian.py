@@ -26,7 +26,6 @@ from minrisk.core.rows.columns import Column, axis_labels, in_order
 from minrisk.core.rows.table import Rows
 
 LOG_2PI = math.log(2 * math.pi)
-FEW_FEATURES = 16  # Up to so many, rows with missing values share few enough patterns to factor Σ for each.
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -176,7 +175,7 @@ class Gaussian(BaseDensity):
                 whitened = centred / self.sd
                 normaliser[gappy] = ~holes[gappy] @ (np.log(self.variances) + LOG_2PI)
             else:
-                if len(gappy) and self.dimension > FEW_FEATURES and self._scaled_precision is not None:
+                if len(gappy) and self._scaled_precision is not None:
                     precision, scale = self._scaled_precision
                     scaled = (centred * scale).T[None]
                     normaliser += fill_blanks(scaled, holes, precision[None], 2**17)[0]

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints, missing_patterns
+from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.labels import Name
-from minrisk.core.densities.gaussian import FEW_FEATURES
 from minrisk.core.densities.independent import Independent
 from minrisk.core.kernels.gate import should_compile
 from minrisk.core.models.calibration import Calibration
@@ -49,17 +48,11 @@ class Engine:
         return None
 
     def _seconds_for_blanks(self, rows: Rows) -> float:
-        """Under each correlated Gaussian, NumPy factors a matrix for every pattern of missing values."""
+        """Under each correlated Gaussian, NumPy factors a matrix for every row, over what it lacks."""
         seconds = 0.0
         for names, gaussians in self._correlated.items() if len(rows) > 1 else ():
-            if not (missing := np.isnan(rows.matrix(names))).any():
-                continue
-            missing = missing[missing.any(axis=1)]
-            if len(names) > FEW_FEATURES:  # Then each row is factored, but only over what it lacks.
-                seconds += gaussians * float((2e-6 + 3e-8 * missing.sum(axis=1) ** 2).sum())
-            else:
-                patterns = len(missing_patterns(missing)[0])
-                seconds += gaussians * len(names) ** 2 * (3e-8 * patterns + 3e-9 * len(missing))
+            missing = np.isnan(rows.matrix(names)).sum(axis=1)
+            seconds += gaussians * float(3e-7 * np.count_nonzero(missing) + 3e-8 * (missing @ missing))
         return seconds
 
     @cached_property
