@@ -23,6 +23,8 @@ NAMES = [
     "methods",
     "default_model",
     "advice",
+    "limits",
+    "effects",
 ]
 
 if __name__ == "__main__":

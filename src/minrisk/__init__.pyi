@@ -10,6 +10,7 @@ from .core.base.errors import MinriskError as MinriskError
 from .core.base.errors import MinriskWarning as MinriskWarning
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.decision.decisions import Decisions as Decisions
+from .core.decision.limit import Limit as Limit
 from .core.decision.loss import Loss as Loss
 from .core.decision.posteriors import decide as decide
 from .core.densities.base import Density as Density
@@ -26,7 +27,9 @@ from .core.measuring.cross_validation import score as score
 from .core.measuring.evaluation import Difference as Difference
 from .core.measuring.evaluation import Evaluation as Evaluation
 from .core.measuring.evaluation import Reliability as Reliability
+from .core.measuring.gain_curve import GainCurve as GainCurve
 from .core.measuring.ledger import Comparison as Comparison
+from .core.measuring.off_policy import OffPolicyEvaluation as OffPolicyEvaluation
 from .core.models.classifier import Classifier as Classifier
 from .core.models.contract import PosteriorModel as PosteriorModel
 from .core.models.generative import GenerativeModel as GenerativeModel
@@ -64,6 +67,7 @@ from .networks.policy import Policy as Policy
 from .networks.sampling import Estimate as Estimate
 from .reporting.report import write_report as write_report
 from .saving.files import load as load
+from .saving.files import read_limits as read_limits
 from .saving.files import save as save
 from .tables.losses import read_loss as read_loss
 from .tables.prices import read_prices as read_prices

@@ -9,17 +9,21 @@ import polars as pl
 
 from minrisk.batch.fitting import expected_in, surveyed
 from minrisk.cli.fit_options import USUAL_FIT, Fitting
-from minrisk.cli.inputs import StatedRule, load_loss, model_frame, stated_priors
+from minrisk.cli.inputs import StatedRule, load_loss, model_frame, stated_limits, stated_priors
 from minrisk.cli.options import (
     AS_FOUND,
     NO_SCORES,
+    Action,
     Json,
     Outputs,
     Parameters,
+    Propensity,
     Reading,
     Repeated,
     RuleOptions,
     Scoring,
+    Share,
+    logged,
     range_of,
     refuse,
 )
@@ -27,13 +31,15 @@ from minrisk.cli.output import as_fields, show, show_json
 from minrisk.cli.saving import check_outputs, save_result
 from minrisk.core.base.display import tables_of
 from minrisk.core.base.errors import InputError
-from minrisk.core.base.labels import match_names
+from minrisk.core.base.labels import match_names, split_names
 from minrisk.core.base.option_text import numbers_by_name, texts_by_name
+from minrisk.core.decision.limit import columns_of
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.fitting import fit
 from minrisk.core.measuring.cross_validation import evaluate as evaluated
 from minrisk.core.measuring.cross_validation import score
 from minrisk.core.measuring.evaluation import Evaluation, on_rows_of, record_of
+from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.models.checks import as_model, is_model
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rules.rule import Rule
@@ -54,9 +60,14 @@ def evaluate(
     compare: bool = False,
     model: Path | None = None,
     against: Repeated = (),
+    action: Action = None,
+    propensity: Propensity = None,
+    gain_curve: bool = False,
     by: str | None = None,
     positive: str | None = None,
     capacity: Repeated = (),
+    limits: Path | None = None,
+    confidence: Share = None,
     parameters: Parameters = (),
     decision_curve: bool = False,
     sweep: str | None = None,
@@ -88,12 +99,18 @@ def evaluate(
         Measure this saved rule, model or network as it stands, instead of fitting one.
     against
         Compare with another model on the same rows: its file, or CLASS=COLUMN for a score. May be repeated.
+    gain_curve
+        With --action: add the gain against the share of the cases treated. It is then what -o saves.
     by
         Give every figure for each value of this column too. Daily dates go by month.
     positive
         The class that AUC, sensitivity and the like are about. By default the rarest.
     capacity
         ACTION=N or ACTION=N%: at most so many of the rows may take that action.
+    limits
+        A .toml file of [[limits]], where the loss file does not state them. They are set inside each fold.
+    confidence
+        The probability with which those limits are to hold for new rows.
     decision_curve
         Add the net benefit at each threshold. It is then what -o saves.
     sweep
@@ -101,7 +118,7 @@ def evaluate(
     """
     if model is None and data and is_saved(data[0]):
         model, data = Path(data[0]), data[1:]
-    check_outputs(output, [*data, loss, test, model, *against])
+    check_outputs(output, [*data, loss, limits, test, model, *against])
     refuse({"--decision-curve": decision_curve and sweep and output}, "and --sweep cannot share one -o")
     over = None if sweep is None else range_of(sweep, "--sweep")
     asked: dict[str, Any] = {
@@ -109,6 +126,7 @@ def evaluate(
         "positive": positive,
         "capacity": texts_by_name(capacity, "--capacity") or None,
     }
+    log = logged(action, propensity)
 
     if target is None and model is not None and isinstance(saved := load(model), Rule | PosteriorModel):
         target = as_model(saved).target
@@ -116,13 +134,32 @@ def evaluate(
         raise InputError("Name the column of classes with --target.")
     first = StatedRule(model, RuleOptions(loss, fitting.priors, parameters, scoring, reading), target)
 
+    drivers = split_names(fitting.features) or None
+
     def scored(stated: StatedRule, rows: Sequence[str]) -> Evaluation:
-        rule, table, name = stated.with_rows(rows, weights=fitting.weights, others=[fitting.groups, by])
-        return score(rule, table, name, weights=fitting.weights, groups=fitting.groups, **asked)
+        rule, table, name = stated.with_rows(
+            rows, weights=fitting.weights, others=[fitting.groups, by, *(drivers or ())], log=log
+        )
+        return score(
+            rule,
+            table,
+            name,
+            weights=fitting.weights,
+            groups=fitting.groups,
+            features=drivers,
+            **asked,
+            **log,
+        )
 
     if model is not None or scoring != NO_SCORES:
-        stated = {"--folds": folds != _FOLDS, "--test": test, "--compare": compare}
-        stated |= fitting.stated(beyond=("priors", "weights", "groups"))
+        stated = {
+            "--folds": folds != _FOLDS,
+            "--test": test,
+            "--compare": compare,
+            "--limits": limits,
+            "--confidence": confidence,
+        }
+        stated |= fitting.stated(beyond=("priors", "weights", "groups", *(["features"] if action else [])))
         refuse(stated, f"has no meaning with {'--model' if model else '--scores'}, which is not refitted")
         if not data:
             raise InputError("Name a file of labelled rows to measure on.")
@@ -130,10 +167,30 @@ def evaluate(
     else:
         if test is not None and folds != _FOLDS:
             raise InputError("--folds has no meaning with --test, which holds nothing out. Leave it out.")
-        rows, column, costs, options = _past(data, target, loss, parameters, by, fitting, reading)
+        wanted = stated_limits(limits, loss)
+        asked |= {"limits": wanted, "confidence": confidence}
+        rows, column, costs, options = _past(
+            data,
+            target,
+            loss,
+            parameters,
+            [*filter(None, [by]), *columns_of(wanted)],
+            fitting.options() | log,
+            reading,
+        )
         options["priors"] = stated_priors(fitting.priors, loss)
-        unseen = None if test is None else _test_rows(test, rows, column, costs, by, options, reading)
+        unseen = (
+            None
+            if test is None
+            else _test_rows(test, rows, column, costs, by, columns_of(wanted), options, reading)
+        )
         result = evaluated(rows, column, costs, folds=folds, test=unseen, compare=compare, **asked, **options)
+    if isinstance(result, OffPolicyEvaluation):
+        unfit = {"--against": against, "--decision-curve": decision_curve, "--sweep": sweep}
+        refuse(unfit, "needs each case's class under every action, and cannot go with --action")
+        _show_logged(result, gain_curve, output, json=json)
+        return
+    refuse({"--gain-curve": gain_curve}, "needs the column of what was done to each case (--action)")
     others = {
         name: on_rows_of(scored(_rival(name, first, result), [test] if test else data), result)
         for name in against
@@ -152,6 +209,15 @@ def _rival(name: str, first: StatedRule, ours: Evaluation) -> StatedRule:
     shares = () if ledger.priors is None else zip(ours.classes, ledger.priors.tolist(), strict=True)
     options = replace(rival.options, priors=tuple(f"{label}={share!r}" for label, share in shares))
     return replace(rival, options=options, shared_loss=ledger.loss)
+
+
+def _show_logged(result: OffPolicyEvaluation, curve: bool, output: Sequence[Path], *, json: bool) -> None:
+    shown = [result, result.curve] if curve else [result]
+    if json:
+        show_json(result)
+    else:
+        show(*shown)
+    save_result(output, shown[-1].to_frame(), "gain_curve", result)
 
 
 def _show(
@@ -198,18 +264,17 @@ def _past(
     target: str,
     loss: Path | None,
     parameters: Sequence[str],
-    by: str | None,
-    fitting: Fitting,
+    beside: Sequence[str],
+    options: dict[str, Any],
     reading: Reading,
 ) -> tuple[Any, str, Loss | None, dict[str, Any]]:
     """The rows, the target's name, the loss, and the options for `fit`."""
-    files, options = reading.of(data), fitting.options()
+    files = reading.of(data)
     with files.opened(expected_in(target, options)) as tables:
-        beside = [by] if by else []
         past = surveyed(files, tables, target, options, beside)
         rows = gathered(past.parts)
         classes = rows[past.target].drop_nulls().unique().sort().to_list()
-        costs = None if loss is None else load_loss(loss, classes, reading)
+        costs = None if loss is None else load_loss(loss, classes, reading, sets_limits=True)
         refuse({"--parameters": parameters and costs is None}, "is for the formulas of a --loss")
         costs = costs and costs.with_parameters(**numbers_by_name(parameters, "--parameters"))
         # The classes are needed to read the loss, and only the loss can say which other columns it needs.
@@ -225,6 +290,7 @@ def _test_rows(
     target: str,
     loss: Loss | None,
     by: str | None,
+    others: Sequence[str],
     options: dict[str, Any],
     reading: Reading,
 ) -> Any:
@@ -232,10 +298,17 @@ def _test_rows(
     roles = {
         name: options[name] for name in ("features", "ignore", "categorical", "weights", "groups", "time")
     }
-    roles["ignore"] = [*roles["ignore"], *([by] if by and not roles["features"] else [])]
+    beside = [name for name in (by, options["action"], options["propensity"]) if isinstance(name, str)]
+    roles["ignore"] = [*roles["ignore"], *([] if roles["features"] else beside)]
     model = fit(rows, target, method="gaussian", covariance="diagonal", **roles)
     with (files := reading.of(path)).opened([*model.features, target]) as tables:
         frame, column = model_frame(
-            Rule(model, loss), files, tables, target, options["weights"], [options["groups"], by]
+            Rule(model, loss),
+            files,
+            tables,
+            target,
+            options["weights"],
+            [options["groups"], by, *others],
+            options,
         )
     return frame.rename({str(column): target})

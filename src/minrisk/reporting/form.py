@@ -30,17 +30,20 @@ def model_form(subject: Subject, evidence: Mapping[Any, Any], prices: Prices | N
         _check_count(len(model.modelled))
         fields = model_fields(subject, evidence)
         if subject.network is None:
-            engine = {"plan": plan_for(model, fields)}
+            engine = {"plan": plan_for(model, fields, loss.actions)}
         else:
             engine = {"network": inference_for(subject.network, fields, subject.variable)}
         inputs, cells = Inputs(model.schema), (loss.cells[a][c] for a, c in subject.varying)
         costs = joined(cell.plan(inputs) if isinstance(cell, Formula) else constant(np.nan) for cell in cells)
         data: dict[str, Any] = engine | {"stated": stated_numbers(subject), "costs": program([costs], fields)}
+        if subject.rule.limits:
+            nothing = constant(np.zeros(len(loss.actions) * len(loss.classes)))
+            data["prices"] = program(subject.rule.priced_costs(nothing, inputs), fields)
     except (InputError, TooLargeError) as error:
         return _refusal(error, "decide")
     schema = [_reading(model.schema.field(each.name)) if each.options is None else None for each in fields]
     data |= {"measuring": _measuring(subject, fields, prices), "mixture": _mixture(subject), "schema": schema}
-    return CaseForm(fields, data)
+    return CaseForm(fields, data | {"byAction": model.action_column and subject.chance_by_action})
 
 
 def network_form(network: Network, known: Mapping[Name, Label]) -> CaseForm | Note:

@@ -19,13 +19,14 @@ from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.model import with_densities
 from minrisk.core.rows.table import Rows
+from minrisk.core.rules.limited import LimitedRule
 from minrisk.core.rules.positive import positive_class
 from minrisk.core.rules.rule import Rule
 from minrisk.networks.network import Network
 from minrisk.plot.palette import action_colours
 from minrisk.reporting.grid import Grid
 from minrisk.reporting.privacy import FEWEST, middle, widened, with_small_subsets_pooled
-from minrisk.reporting.wording import amount
+from minrisk.reporting.wording import amount, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ class Subject:
                     "Give rows (--data) to find its cost on, or put typical values in its place."
                 )
             return cls(rule, model, costs, seed, positive)
-        read = model.schema.respelled(model.read(rows, costs.columns))
+        read = model.schema.respelled(model.read(rows, rule.columns))
         if not len(read):
             raise InputError("There are no rows to report on. Give some, or leave them out.")
         subject = cls(rule, model, costs, seed, positive, read)
@@ -142,7 +143,7 @@ class Subject:
     @cached_property
     def alarm(self) -> int | None:
         """The action that suits the class sought, where it makes sense to speak of one."""
-        if len(self.model.classes) > 2 and self.positive is None:
+        if self.model.action_column or (len(self.model.classes) > 2 and self.positive is None):
             return None
         return int(self.typical.matrix()[:, self.sought].argmin())
 
@@ -154,6 +155,10 @@ class Subject:
     @property
     def cost_title(self) -> str:
         return "Error rate" if self.counts_errors else "Cost per case"
+
+    @property
+    def chance_by_action(self) -> str:
+        return f"The chance of {quoted(self.model.classes[self.sought])} after each action"
 
     def cost_text(self, cost: float) -> str:
         return f"{amount(100 * cost, 3)}%" if self.counts_errors else amount(cost)
@@ -188,6 +193,10 @@ class Subject:
     @property
     def typical_rule(self) -> Rule:
         """The rule for a typical case, which cut-offs and figures show."""
+        if isinstance(self.rule, LimitedRule):
+            priced, loss = self.typical.matrix() + self.rule.typical_prices(), self.loss
+            matrix = Loss.from_matrix(priced, actions=loss.actions, classes=loss.classes, rows_are="actions")
+            return self.rule.without_limits().with_loss(matrix)
         return self.rule.with_loss(self.typical) if self.rule.is_bayes else self.rule
 
     @cached_property
@@ -210,7 +219,7 @@ class Subject:
     @property
     def has_regions(self) -> bool:
         """Whether a typical case's regions mean anything. They do not if a feature also moves the loss."""
-        return not match_names(self.loss.columns, self.features)
+        return not match_names(self.rule.columns, self.features)
 
     @cached_property
     def line(self) -> Grid | None:
