@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints, Seed, log_sum_exp
+from minrisk.core.base.arrays import Floats, Ints, Seed, log_sum_exp, picked
 from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.decision.risks import risks_and_gains
@@ -69,12 +69,12 @@ class Sample(NamedTuple):
         else:
             weights = self.mass / np.maximum(self.mass.sum(axis=0), 1e-300) * subject.mix
         posterior[np.isnan(posterior[:, 0])] = subject.model.prior_array
-        found = []
+        found, shares = [], weights.sum(axis=1)
         for factor in _TRIALS:
             factors = np.where(np.arange(len(loss.classes)) == subject.sought, factor, 1.0)
             chosen = bayes_decisions(posterior * factors, loss).action_index
-            cost = risks_and_gains(weights * factors, loss, None)[0][np.arange(len(chosen)), chosen].sum()
-            found.append(np.r_[cost, np.bincount(chosen, weights.sum(axis=1), len(loss.actions))])
+            cost = picked(risks_and_gains(weights * factors, loss, None)[0].T, chosen).sum()
+            found.append(np.r_[cost, np.bincount(chosen, shares, len(loss.actions))])
         return np.array(found)
 
 

@@ -64,6 +64,11 @@ def by_number_missing(missing: Flags, cells: int) -> Iterator[tuple[Ints, Ints]]
             yield alike[span], columns.reshape(-1, count).T.copy()
 
 
+def picked(options: Floats, index: Ints) -> Floats:
+    """Of (options, rows), the one that each row picks. It is several times quicker than indexing."""
+    return np.asarray(options.take(index * np.intp(len(index)) + np.arange(len(index))))
+
+
 def spans(n: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover range(n)."""
     return (slice(start, min(start + size, n)) for start in range(0, n, size))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.core.base.arrays import Flags, Floats, Ints, frozen, spans
+from minrisk.core.base.arrays import Flags, Floats, Ints, frozen, picked, spans
 from minrisk.core.base.display import Displayed, Table
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.loss import Loss
@@ -174,4 +174,4 @@ def bayes_decisions(posterior: Floats, loss: Loss, rows: Rows | None = None) -> 
 
 def _chosen(risks: Floats, action_index: Ints) -> Floats:
     # An impossible row's index is past the end, and all its risks are NaN.
-    return np.asarray(risks[np.arange(len(risks)), np.minimum(action_index, risks.shape[1] - 1)])
+    return picked(risks.T, np.minimum(action_index, risks.shape[1] - 1))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats, Ints
+from minrisk.core.base.arrays import Flags, Floats, Ints, picked
 from minrisk.core.base.errors import InputError, listing
 from minrisk.core.base.labels import Label
 from minrisk.core.base.probabilities import Priors, class_priors
@@ -125,15 +125,15 @@ class Ledger:
         actions = range(len(self.loss.actions))
         return np.array([self.mean(self._cells(np.s_[action, :], truth)) for action in actions])
 
-    def _cells(self, line: tuple[Any, Any], picked: Ints) -> Floats:
+    def _cells(self, line: tuple[Any, Any], index: Ints) -> Floats:
         """Of one action's or one class's line of the loss, the cell that each row picks."""
         if self.loss.numbers is not None:
-            return np.asarray(self.loss.numbers[line].take(picked))
+            return np.asarray(self.loss.numbers[line].take(index))
         places = np.indices((len(self.loss.actions), len(self.loss.classes)))[:, *line].T
         cells = np.empty((len(places), len(self)))
         for values, (action, label) in zip(cells, places.tolist(), strict=True):
             values[:] = self.loss.cell_values(action, label, len(self), self.columns)
-        return _picked(cells, picked)
+        return picked(cells, index)
 
     def certain(self, classes: Ints) -> Floats:
         """The posterior that is sure of these classes."""
@@ -150,7 +150,7 @@ class Ledger:
             )
         else:
             cells = np.array([self._cells(np.s_[:, label], chosen) for label in range(classes)]) + spent
-            costs = _picked(cells, self.truth)
+            costs = picked(cells, self.truth)
         most = top if (top := cells.max()) < np.inf else cells.max(where=cells < np.inf, initial=-np.inf)
         return RowCosts(costs, float(cells.min()), float(most))
 
@@ -215,11 +215,6 @@ class Ledger:
             return Comparison(
                 self.mean(theirs.costs), self.mean(extra), self.interval(differences, skewed=False)
             )
-
-
-def _picked(options: Floats, picked: Ints) -> Floats:
-    """Of (options, rows), the one that each row picks."""
-    return np.asarray(options.take(picked * np.intp(len(picked)) + np.arange(len(picked))))
 
 
 def _check_lengths(loss: Loss, rows: int) -> None:
