@@ -15,10 +15,9 @@ def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats, ah
     """products = matrix @ tile + biases for each tile, of which only the first columns are read."""
     keep_loops()
     height, width = matrix.shape
-    whole = (height + 1) // PANEL * PANEL  # A panel of three rows repeats its last.
-    address, step = ahead[0], ahead[1] // max(width * whole // PANEL, 1)
-    for i in range(0, whole, PANEL):
-        i1, i2, i3 = i + 1, i + 2, min(i + 3, height - 1)
+    address, step = ahead[0], ahead[1] // max(width * ((height + PANEL - 1) // PANEL), 1)
+    for i in range(0, height, PANEL):  # A last panel that is short repeats its last row.
+        i1, i2, i3 = min(i + 1, height - 1), min(i + 2, height - 1), min(i + 3, height - 1)
         for t in range(len(tiles)):
             z0, z1 = splat(item(biases, i)), splat(item(biases, i1))
             z2, z3 = splat(item(biases, i2)), splat(item(biases, i3))
@@ -34,20 +33,6 @@ def multiply(matrix: Floats, biases: Floats, tiles: Floats, products: Floats, ah
             store(products, (t, i1), z1)
             store(products, (t, i2), z2)
             store(products, (t, i3), z3)
-    last = len(tiles) - 1
-    for i in range(whole, height):  # The rows left over make up for it with four tiles at a time.
-        for t in range(0, len(tiles), 4):
-            t1, t2, t3 = min(t + 1, last), min(t + 2, last), min(t + 3, last)
-            z0 = z1 = z2 = z3 = splat(item(biases, i))
-            for j in range(width):
-                z0 += item(matrix, (i, j)) * load(tiles, (t, j))
-                z1 += item(matrix, (i, j)) * load(tiles, (t1, j))
-                z2 += item(matrix, (i, j)) * load(tiles, (t2, j))
-                z3 += item(matrix, (i, j)) * load(tiles, (t3, j))
-            store(products, (t, i), z0)
-            store(products, (t1, i), z1)
-            store(products, (t2, i), z2)
-            store(products, (t3, i), z3)
 
 
 @inlined

@@ -19,7 +19,6 @@ from minrisk.networks.kernels.moments import Moments, add_sums, score_numbers
 BLOCK = 4096  # Rows whose cells are worked out together.
 
 _COPIES = 4  # Of a small table, which the rows take in turn so that none waits for the last.
-_STIRLING_FROM = 12
 
 
 class Counts(NamedTuple):
@@ -41,22 +40,6 @@ class Counts(NamedTuple):
     places: Ints  # (variables,): the position of each among the extra parents.
 
 
-@inlined
-def _term(count: int, prior: float, log_gamma_prior: float) -> float:
-    """ln Γ(prior + count) − ln Γ(prior); or with no prior, count × ln count."""
-    if not prior:
-        return count * math.log(count)
-    if count < _STIRLING_FROM:
-        product = prior
-        for step in range(1, count):
-            product *= prior + step
-        return math.log(product)
-    x = prior + count
-    y = 1 / (x * x)
-    series = (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680 - y / 1188)))) / x
-    return (x - 0.5) * math.log(x) - x + math.log(2 * math.pi) / 2 + series - log_gamma_prior
-
-
 @stage
 def _of_set(counts: Counts, name: int, cells: int) -> float:
     """The score of the set whose table is in `margin`."""
@@ -66,7 +49,7 @@ def _of_set(counts: Counts, name: int, cells: int) -> float:
         offset = math.lgamma(prior) if prior else 0.0
         for count in counts.margin[:cells]:
             if count:
-                score += _term(np.int64(count), prior, offset)  # type: ignore[arg-type]
+                score += math.lgamma(prior + count) - offset if prior else count * math.log(count)
         counts.keys[slot], counts.known[slot] = name, score
     return counts.known[slot]  # type: ignore[no-any-return]
 

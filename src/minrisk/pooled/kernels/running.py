@@ -92,15 +92,9 @@ def _lookup(tiles: Floats, numbers: Floats, result: int, operand: int, places: I
     keep_loops()
     for t in range(len(tiles)):
         v = load(tiles, (t, operand))
-        if len(numbers) <= LANES // 2:
-            found = splat(item(numbers, 0))
-            for at in range(1, len(numbers)):
-                found = where(v == at - 1, item(numbers, at), found)
-            store(tiles, (t, result), found)
-        else:
-            store(places, 0, where(v == v, v + 1.0, 0.0))
-            for lane in range(LANES):
-                tiles[t, np.uintp(result), lane] = item(numbers, item(places, lane))
+        store(places, 0, where(v == v, v + 1.0, 0.0))
+        for lane in range(LANES):
+            tiles[t, np.uintp(result), lane] = item(numbers, item(places, lane))
 
 
 @stage
