@@ -7,6 +7,7 @@ to matter. The first condition guards small periods, and the second large ones.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from statistics import NormalDist
 from typing import Any
 
@@ -26,7 +27,7 @@ from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Column, coded
-from minrisk.core.rows.table import as_rows
+from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.rule import Rule, as_rule
 from minrisk.core.rules.tally import breaches
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
@@ -39,6 +40,7 @@ from minrisk.monitoring.prior_shift import PriorEstimate
 _FAR_PRIORS = 0.25  # A relative gap that is more than the luck of a model's own training rows.
 _NEARLY_ALL = 0.9  # With outcomes for this share of the rows, those that are missing matter little.
 _DRIFT_ROWS = 2000
+_DRIFT_DECISIONS = 50_000  # In a period, over all the features that have not changed.
 
 
 def monitor(
@@ -155,10 +157,9 @@ class _DecidedRows:
 
     def outcomes(self, index: Ints) -> Outcomes | None:
         """Those of these rows whose classes are known, if any."""
-        if self.labelled is None or not len(known := np.flatnonzero(np.isin(self.labelled.positions, index))):
+        if self.labelled is None or not len(at := np.sort(index[self.labelled.kept[index]])):
             return None
-        some, made = self.labelled.take(known), self.done
-        at = some.positions
+        some, made = self.labelled.take(self.labelled.positions.searchsorted(at)), self.done
         return Outcomes(some, made.action_index[at], made.risk[at], made.posterior[at], len(index))
 
     def off_policy(self, index: Ints) -> OffPolicyEvaluation | None:
@@ -342,13 +343,19 @@ class _Watch:
 
     def _drift(self, index: Ints, weights: Floats, gaps: Mapping[Name, Gap]) -> FrozenMap[Name, float]:
         index = self.rng.permutation(index)[:_DRIFT_ROWS]
-        rows, chosen = self.now.rows.take(index), self.now.decisions.action_index[index]
+        few = index[: max(_DRIFT_DECISIONS // max(len(self.used), 1), _DRIFT_ROWS // 10)]
         shares = dict.fromkeys(self.features, 0.0)
+
+        @cache
+        def sample(has_changed: bool) -> tuple[Ints, Rows, Ints]:
+            """Decided afresh, so that no action differs by the luck of a draw."""
+            rows = self.now.rows.take(some := index if has_changed else few)
+            return some, rows, self.rule.decide(rows, seed=0).action_index
+
         with withheld():  # The rows have been decided once already.
-            if self.rule.draws:  # So that no action differs by the luck of the draw.
-                chosen = self.rule.decide(rows, seed=0).action_index
             for name in self.used:
-                restored = rows.with_columns({name: self.features[name].restored(index, weights, self.rng)})
+                some, rows, chosen = sample(self._counts(gaps[name]))
+                restored = rows.with_columns({name: self.features[name].restored(some, weights, self.rng)})
                 shares[name] = float(np.mean(self.rule.decide(restored, seed=0).action_index != chosen))
         return FrozenMap(sorted(shares.items(), key=lambda item: (-item[1], -gaps[item[0]].distance)))
 

@@ -238,7 +238,8 @@ def record_on(
     read = model.read(features_of(chunk, rows, model.features).take(slice(None)))
     priors = model.priors if rule.priors_are_stated else None
     labelled = Ledger.of(chunk, table if table.named else read, model.classes, rule.loss, priors)
-    log_posterior = or_priors(model.log_posterior(read.take(labelled.kept)), model)
+    kept = read if labelled.kept.all() else read.take(labelled.kept)
+    log_posterior = or_priors(model.log_posterior(kept), model)
     if not rule.draws:
         return Record(labelled, log_posterior), table
     chosen = rule.decide(table if table.named else read, seed=0).action_index[labelled.kept]
