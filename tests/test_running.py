@@ -114,9 +114,7 @@ def test_long_work_has_a_bar_on_a_terminal(run_cli, monkeypatch, capsys, example
 @pytest.mark.parametrize(("name", "room"), [("out.parquet", 2**16), ("out.xlsx", 2**20)])
 def test_a_full_temporary_folder_is_named(tmp_path, temporary, name, room):
     done = python(
-        WRITING.format(
-            first="yield pl.DataFrame({'x': [1]})", then=""
-        ),  # Only mixed types are spooled.
+        WRITING.format(first="yield pl.DataFrame({'x': [1]})", then=""),  # Only mixed types are spooled.
         tmp_path / name,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )

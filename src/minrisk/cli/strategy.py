@@ -16,6 +16,7 @@ from minrisk.cli.saving import check_outputs, save_result
 from minrisk.core.base.errors import InputError, listing
 from minrisk.core.base.labels import split_names
 from minrisk.saving.files import save
+from minrisk.tables.cells import EVERY_CELL
 from minrisk.tables.prices import read_prices
 from minrisk.tables.reading import model_parts
 from minrisk.tables.writing import write_csv, write_table
@@ -92,7 +93,7 @@ def _follow(plan: Strategy, data: tuple[str, ...], output: tuple[Path, ...], rea
     frames = []
     with (files := reading.of(data)).opened(plan.features) as tables:
         for part in model_parts(plan, tables, files.conventions(tables[0])):
-            cells, rows = part.read(as_written=True)
+            cells, rows = part.read(EVERY_CELL)
             with cells.located():
                 added = plan.follow(rows).to_frame()
             if taken := [name for name in added.columns if name in cells.frame.columns]:

@@ -67,11 +67,15 @@ def learned_effects(
         shapes = np.append(*(each + _SORTS * (blocks > 0) for each in sorts))
         sizes, shapes[0] = np.append(*(np.tile(each, len(blocks)) for each in counts)), Shape.LEVEL
         coefficients = by_evidence(replace(problem, design=design), data, shapes, sizes, sharing)[0]
-        parts = (each.reshape(len(centre), len(blocks), -1) for each in np.hsplit(coefficients, [design.split]))
+        parts = (
+            each.reshape(len(centre), len(blocks), -1) for each in np.hsplit(coefficients, [design.split])
+        )
         found = _outputs(np.dstack(list(parts)).T)
         found[0, : len(centre)] -= centre
         found[1:] *= _VARIATION
-        curves, slopes, weights, tables = np.split(found, np.cumsum([basis.design.split, len(centre), len(pairs)]))
+        curves, slopes, weights, tables = np.split(
+            found, np.cumsum([basis.design.split, len(centre), len(pairs)])
+        )
         slopes[:, : len(centre)] = (slope - 1) * np.eye(len(centre))
         return design.times(coefficients), [np.vstack([curves, tables]), slopes, weights]
 

@@ -44,8 +44,12 @@ class Screen:
                 if size > 1e-9:
                     ranked.append((at + (shape == Shape.BEND), single.scaled(1 / size)))
         ranked.sort(key=lambda each: each[0])
-        ranks, factors = zip(*(each for at, each in enumerate(ranked) if at < _MOST_FACTORS or not each[0]), strict=True)
-        z = np.array([term.at(x)[:, 0] for term in factors] if x.size else np.ones((1, len(x))), dtype=np.float32)
+        ranks, factors = zip(
+            *(each for at, each in enumerate(ranked) if at < _MOST_FACTORS or not each[0]), strict=True
+        )
+        z = np.array(
+            [term.at(x)[:, 0] for term in factors] if x.size else np.ones((1, len(x))), dtype=np.float32
+        )
         return cls(problem, factors, z, 1 / (1 + np.array(ranks)))
 
     def telling(self, coordinates: Floats, loadings: Floats, *, alone: bool = False) -> list[Pair]:

@@ -102,7 +102,7 @@ def form_page(rule: Rule) -> Page:
         Section(
             "What it costs", ["Its costs differ from case to case. To find their mean, give rows (--data)."]
         ),
-        Section("What it rests on", list(_basis(subject))),
+        Section("What it rests on", list(basis(subject))),
     ]
     return Page(_title(subject), _subtitle(subject), sections)
 

@@ -54,4 +54,5 @@ def _count(words: NDArray[np.uint64]) -> int:
 
 def _next(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """The bytes that follow these."""
-    return words << 1 | np.pad(words[:-1] >> 63, (1, 0))
+    shifted: NDArray[np.uint64] = words << 1 | np.pad(words[:-1] >> 63, (1, 0))
+    return shifted

@@ -96,8 +96,9 @@ class Ledger:
         cells = keys * len(self.loss.classes) + self.truth
         counts, squares = (np.bincount(cells, (self.counts / self.counts.max()) ** power) for power in (1, 2))
         keys, truth = np.divmod(some := np.flatnonzero(squares), len(self.loss.classes))
-        counts, merged = counts[some].astype(np.float64), counts[some] ** 2 / squares[some]
-        return Ledger(some >= 0, truth, counts, self.loss, None, self.priors, merged=merged), keys
+        totals = counts[some].astype(np.float64)
+        merged = totals**2 / squares[some]
+        return Ledger(some >= 0, truth, totals, self.loss, None, self.priors, merged=merged), keys
 
     @cached_property
     def positions(self) -> Ints:

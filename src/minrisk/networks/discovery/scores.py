@@ -80,10 +80,10 @@ class Scores:
         n, codes = len(self.sizes), np.zeros((len(self.sizes), self._rows), np.uint8)
         for v in np.flatnonzero(self.sizes).tolist():
             codes[v] = self._variables[v].values
-        tags, repeats = np.random.default_rng(0).integers(1, 2**63, n + 1), np.ones(self._rows)
-        if (
-            not self._continuous
-        ):  # Equal cases are counted once. They are known by a random sum of their codes.
+        repeats: Floats | Ints = np.ones(self._rows)
+        if not self._continuous:
+            # Equal cases are counted once. They are known by a random sum of their codes.
+            tags = np.random.default_rng(0).integers(1, 2**63, n + 1)
             sums = sum(tag * column for tag, column in zip(tags, codes, strict=False))
             _, firsts, repeats = np.unique(sums, return_index=True, return_counts=True)
             codes = codes.take(firsts, axis=1)
