@@ -11,7 +11,7 @@ from minrisk.core.base.labels import Label, distinct_labels
 from minrisk.core.documents.fitted import FittedDocument, built_model
 from minrisk.effects.model import ActionModel, ActionSummary
 from minrisk.pooled.document import MemberDocument, built_member
-from minrisk.pooled.model import Discriminative
+from minrisk.pooled.model import Discriminative, Member
 
 
 class ActionDocument(FittedDocument, kw_only=True):
@@ -21,6 +21,7 @@ class ActionDocument(FittedDocument, kw_only=True):
     unobserved: tuple[Label, ...]
     summary: ActionSummary | None = None
     cuts: list[float]
+    gaps: MemberDocument
     slopes: list[float]
     members: list[MemberDocument]
     common: dict[str, Any]
@@ -31,6 +32,7 @@ class ActionDocument(FittedDocument, kw_only=True):
         return cls.copied(
             thing,
             cuts=thing.cuts.tolist(),
+            gaps=MemberDocument.of(Member("gaps", 1.0, thing.gaps)),
             slopes=thing.slopes.ravel().tolist(),
             members=list(map(MemberDocument.of, thing.members)),
             common=described(thing.common),
@@ -54,6 +56,7 @@ class ActionDocument(FittedDocument, kw_only=True):
             common=common,
             practice=practice,
             cuts=frozen(np.array(self.cuts)),
+            gaps=built_member(self.gaps, levels, count).scorer,
             members=tuple(built_member(member, levels, (count + 1) * width) for member in self.members),
             slopes=frozen(np.reshape(self.slopes, (width, -1))),
             summary=self.summary,

@@ -5,9 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats, Ints, frozen
+from minrisk.core.base.arrays import Floats, Ints, frozen
 from minrisk.core.base.errors import InputError, listing, warn
-from minrisk.core.base.labels import Label
 from minrisk.core.kernels.threads import one_blas_thread
 from minrisk.core.learning.chunks import Chunk
 from minrisk.core.learning.copies import fold_keys, originals
@@ -21,11 +20,11 @@ from minrisk.core.rows.columns import coded
 from minrisk.effects.history import MOST_ACTIONS, History, read_history
 from minrisk.effects.learning import learned_effects
 from minrisk.effects.model import ActionModel, ActionSummary, ActionUse, limited
+from minrisk.effects.overlap import FEW, gaps_of, propensity_cut, were_tried
 from minrisk.pooled.learning.training import Training
 from minrisk.pooled.model import Discriminative
+from minrisk.pooled.scorers.base import against_first
 
-_FEW = 5  # Outcomes. Fewer show nothing of an action.
-_RARELY = 0.2  # Of an action's share of all rows. Where it is likelier than that, it counts as tried.
 _NOTICEABLE = 0.01  # A share of the rows.
 _EACH_FIT = 0.4  # Of the time budget.
 
@@ -35,46 +34,61 @@ def fit_with_actions(
 ) -> ActionModel:
     """The learner fits the class, and a pooled one the past action. What both leave shows the effects."""
     learner = _checked(learner, action)
-    history = read_history(rows, target, weights, action, propensity, learner)
+    history = read_history(rows, target, weights, action, propensity, learner).expanded()
     observed, unobserved = _counted_actions(history)
-    history = history.expanded()
-    chunk, taken = history.chunk, history.taken.recode([use.action for use in observed])[0]
-    seen = chunk.counted() & (taken >= 0)
-    practised = np.where(seen, taken, len(observed))
-    kinds = practised + (len(observed) + 1) * (coded(chunk.labels).codes + 1)
-    copies = originals(map(chunk.rows.column, chunk.rows.names), kinds)
-    if chunk.keys is None and copies is not None:
-        chunk = replace(chunk, keys=fold_keys(copies))
+    actions = tuple(use.action for use in observed)
+    taken = history.taken.recode(actions)[0]
+    seen = history.chunk.counted() & (taken >= 0)
+    practised = np.where(seen, taken, len(actions))  # To have no outcome is one more action.
+    chunk, copies = _with_copies_together(history.chunk, practised)
 
+    # Whatever the learner, a pool fits past practice: a plainer model would miss where an action never went.
     is_plain_trial = propensity is not None and _is_plain_trial(history)
-    method = "additive" if is_plain_trial else getattr(learner, "method", "additive")
-    practice, chances = cross_fitted_propensities(
-        chunk, practised, method=method, seed=learner.seed, time_budget=getattr(learner, "time_budget", None)
+    fitted, chances = cross_fitted_propensities(
+        chunk,
+        practised,
+        method="additive" if is_plain_trial else "best",
+        seed=learner.seed,
+        time_budget=getattr(learner, "time_budget", None),
     )
-    practice = cast("Discriminative", practice)
-    chances, own = chances[:, : len(observed)], chances[np.arange(len(chunk)), practised]
-    cuts = np.array([_cut(own, practised == code, chunk.mass) for code in range(len(observed))])
-    untried = np.average(chances < cuts, axis=0, weights=chunk.mass).tolist()
+    practice = cast("Discriminative", fitted)
+    chances, own = chances[:, : len(actions)], chances[np.arange(len(chunk)), practised]
+    x, got = practice.matrix(chunk.rows), practised[:, None] == np.arange(len(actions))
+    cuts = np.array([propensity_cut(own, each, chunk.mass) for each in got.T])
+    levels = np.array([len(practice.categories.get(name, ())) for name in practice.columns], dtype=np.intp)
+    gaps = gaps_of(x, levels, got)
+    untried = np.average(~were_tried(chances, cuts, gaps, x), axis=0, weights=chunk.mass).tolist()
     observed = [replace(use, untried=share) for use, share in zip(observed, untried, strict=True)]
+
     if propensity is not None and not is_plain_trial:
         # Under these weights the action depends on the features alone, whatever else its propensity did.
         chunk = replace(chunk, weights=chunk.mass * own / history.propensity)
-
-    common, log_posterior = learner.cross_fit(chunk := chunk.take(seen))
-    data = _training(chunk, common.classes, practice, None if copies is None else copies[seen], learner.seed)
-    log_odds, shares = limited(or_priors(log_posterior, common)), chances / chances.sum(axis=1, keepdims=True)
+    labelled = chunk.take(seen)
+    common, log_posterior = learner.cross_fit(labelled)
+    truth = coded(labelled.labels).recode(common.classes)[0].astype(np.intp)
+    scales = _effective_scales(labelled.mass, truth, None if copies is None else copies[seen])
+    weights = labelled.mass * scales[truth]
+    data = Training(x[seen], levels, truth, weights, len(scales), (), {}, learner.seed, np.empty(0))
     with one_blas_thread():
-        members, slopes = learned_effects(data, log_odds, taken[seen], shares[seen])
+        members, slopes = learned_effects(
+            data,
+            common=limited(or_priors(log_posterior, common)),
+            taken=taken[seen],
+            propensities=chances[seen] / chances[seen].sum(axis=1, keepdims=True),
+            shift=against_first(np.log(scales)),
+        )
+
     _announce(observed, unobserved)
     shared = {field.name: getattr(common.summary, field.name) for field in fields(FitSummary)}
     return ActionModel(
         action_column=history.column,
         randomised=bool(np.mean(history.propensity < 1) > 0.5),
-        observed=tuple(use.action for use in observed),
+        observed=actions,
         unobserved=tuple(use.action for use in unobserved),
         common=common,
         practice=practice,
         cuts=frozen(cuts),
+        gaps=gaps,
         members=members,
         slopes=frozen(slopes),
         summary=ActionSummary(**shared, actions=(*observed, *unobserved)),
@@ -103,39 +117,36 @@ def _counted_actions(history: History) -> tuple[list[ActionUse], list[ActionUse]
     taken, seen = history.taken.recode(actions)[0], history.chunk.counted()
     counts = (np.bincount(codes, minlength=len(actions)).tolist() for codes in (taken, taken[seen]))
     uses = list(map(ActionUse, actions, *counts))
-    hiding = [use for use in uses if use.outcomes < min(_FEW, use.rows - use.outcomes)]
+    hiding = [use for use in uses if use.outcomes < min(FEW, use.rows - use.outcomes)]
     if len(hiding) == len(uses):
         raise InputError("Next to no row has an outcome, so there is nothing to fit. Check the target.")
     return [use for use in uses if use not in hiding], hiding
 
 
+def _with_copies_together(chunk: Chunk, practised: Ints) -> tuple[Chunk, Ints | None]:
+    """With the copies of a row in one fold; and their `originals`. A copy has the same action and class."""
+    kinds = practised + (practised.max() + 1) * (coded(chunk.labels).codes + 1)
+    copies = originals(map(chunk.rows.column, chunk.rows.names), kinds)
+    if chunk.keys is None and copies is not None:
+        chunk = replace(chunk, keys=fold_keys(copies))
+    return chunk, copies
+
+
 def _is_plain_trial(history: History) -> bool:
     """Whether each action had one propensity in all rows. Those that belie the actions are refused."""
-    done, stated = history.taken.codes[:, None] == np.unique(history.taken.codes), history.propensity[:, None]
-    check_propensities(
-        1.0 * done, np.where(done, stated, (1 - stated) / (done.shape[1] - 1)), history.chunk.mass
-    )
-    return bool(stated.max() < 1) and not any(np.ptp(stated[rows]) for rows in done.T)
+    got, stated = history.taken.codes[:, None] == np.unique(history.taken.codes), history.propensity[:, None]
+    others = (1 - stated) / (got.shape[1] - 1)
+    check_propensities(got.astype(float), np.where(got, stated, others), history.chunk.mass)
+    return bool(stated.max() < 1) and not any(np.ptp(stated[rows]) for rows in got.T)
 
 
-def _cut(chances: Floats, got: Flags, weights: Floats) -> float:
-    """The propensity below which an action is untried: well under that of all but a few rows that got it."""
-    if got.sum() < _FEW:
-        return 2.0
-    return float(min(np.sort(chances[got])[_FEW - 1] / 2, _RARELY * np.average(got, weights=weights)))
-
-
-def _training(
-    chunk: Chunk, classes: tuple[Label, ...], reader: Discriminative, copies: Ints | None, seed: int
-) -> Training:
-    """The weights add up to Kish's effective size, in which the copies of a row count once."""
-    x, truth = reader.matrix(chunk.rows), coded(chunk.labels).recode(classes)[0].astype(np.intp)
-    sizes = chunk.mass
+def _effective_scales(weights: Floats, truth: Ints, copies: Ints | None) -> Floats:
+    """For each class, what makes its weights add up to Kish's effective size, in which copies count once."""
+    case = np.arange(len(truth))
     if copies is not None:
-        sizes = np.bincount(np.unique(fold_keys(copies)[:, 0], return_inverse=True)[1], sizes).astype(float)
-    weights = chunk.mass * sizes.sum() / (sizes @ sizes)
-    levels = np.array([len(reader.categories.get(name, ())) for name in reader.columns], dtype=np.intp)
-    return Training(x, levels, truth, weights, len(classes), (), {}, seed, np.empty(0))
+        case = np.unique(fold_keys(copies)[:, 0], return_inverse=True)[1]
+    sizes = [np.bincount(case[truth == label], weights[truth == label]) for label in range(truth.max() + 1)]
+    return np.array([each.sum() / (each @ each) for each in sizes])
 
 
 def _announce(observed: list[ActionUse], unobserved: list[ActionUse]) -> None:

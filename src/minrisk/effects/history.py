@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats
+from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.errors import InputError, warn
 from minrisk.core.base.labels import Matcher, Name
 from minrisk.core.learning.chunks import Chunk, by_table, column_for, is_name, is_stream
 from minrisk.core.learning.labelled_rows import end_to_end
 from minrisk.core.learning.options import Options
 from minrisk.core.learning.propensities import stated_propensities
+from minrisk.core.learning.sample import class_quota
 from minrisk.core.rows.columns import Coded, coded, concatenated
 from minrisk.core.rows.table import Rows, as_rows, joined
 
 MOST_ACTIONS = 20
 _MOST_ROWS = 200_000
-_MOST_CELLS = 2**27  # In the regression of the effects, which has some ten columns a feature and action.
+_MOST_CELLS = 2**27  # In the regression of the effects.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,32 @@ class History:
     @property
     def room(self) -> int:
         features, actions = len(self.chunk.rows.names) + 1, np.clip(len(self.taken.values), 2, MOST_ACTIONS)
-        return min(_MOST_ROWS, _MOST_CELLS // int(actions * min(11 * features, features + 600)))
+        columns = min(11 * features, features + 600)  # A line and ten bends each, up to 600 bends in all.
+        return min(_MOST_ROWS, _MOST_CELLS // int(actions * columns))
+
+    def thinned(self) -> "History":
+        """The rows of least draws in each class that there is room for. Rare classes are kept whole."""
+        if len(self.draws) <= self.room:
+            return self
+        classes = self._classes()
+        quota = class_quota(np.array([len(rows) for rows in classes]), self.room)
+        kept = [rows[self.draws[rows].argsort()[:quota]] for rows in classes]
+        return self.take(np.sort(np.concatenate(kept)))
+
+    def reweighted(self) -> "History":
+        """After thinning. A class's greatest draw is the share of its rows that were kept."""
+        classes, weights = self._classes(), self.chunk.mass.copy()
+        quota = max(map(len, classes))
+        for rows in classes:
+            if len(rows) == quota:
+                weights[rows] /= self.draws[rows].max()
+        return replace(self, chunk=replace(self.chunk, weights=weights))
+
+    def _classes(self) -> list[Ints]:
+        """The rows of each class. To be blank counts as one."""
+        codes = coded(self.chunk.labels).codes
+        order = codes.argsort(kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
     def expanded(self) -> "History":
         """With counts as repeated rows, since a fold that held out a whole cell would learn nothing of it."""
@@ -84,16 +110,21 @@ def read_history(
         chances = stated_propensities(whole, propensity, taken, start)
         part = History(chunk, column, taken, chances, rng.random(len(whole)))
         part = part.take((taken.codes >= 0) & (chunk.mass > 0))
-        start, counted, blank = start + len(whole), counted + len(part.taken), blank + (taken.codes < 0).sum()
-        kept = part if kept is None else kept + part
-        kept = kept.take(np.sort(kept.draws.argsort()[: kept.room]))
+        start += len(whole)
+        counted += len(part.taken)
+        blank += (taken.codes < 0).sum()
+        kept = (part if kept is None else kept + part).thinned()
     if kept is None or not counted:
         raise InputError("No row has an action and a weight above zero, so there is nothing to fit.")
     if blank:
         warn(f"Dropped {blank:,} of the rows, which have no action. Give doing nothing a name too.")
-    if counted > len(kept.taken):
-        warn(f"The model was fitted to a sample of {len(kept.taken):,} of the {counted:,} rows.")
-    return kept
+    if counted == len(kept.taken):
+        return kept
+    warn(
+        f"The model was fitted to a sample of {len(kept.taken):,} of the {counted:,} rows, in which rare "
+        "classes are kept whole."
+    )
+    return kept.reweighted()
 
 
 def _columns_of(rows: Rows, stated: Any, role: str, options: Options) -> list[Name]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
 from minrisk.effects.regression import Regression, Solution, coordinates_of
-from minrisk.effects.screening import Pair, Screen
+from minrisk.effects.screening import Pair, Screen, with_margins
 from minrisk.pooled.learning.basis import Basis
 from minrisk.pooled.learning.logistic import contrasts
 from minrisk.pooled.learning.pooling import HeldOut
@@ -20,22 +20,26 @@ from minrisk.pooled.scorers.terms import Additive
 
 
 def learned_effects(
-    data: Training, common: Floats, taken: Ints, propensities: Floats
+    data: Training, *, common: Floats, taken: Ints, propensities: Floats, shift: Floats
 ) -> tuple[tuple[Member, ...], Floats]:
-    """The model's `members` and `slopes`, from held-out common log-odds and propensities (rows, actions)."""
+    """The model's `members` and `slopes`, from held-out common log-odds and propensities (rows, actions).
+
+    The weights may favour some classes. `shift` is what that adds to the log-odds, and the level undoes it.
+    """
     coding = contrasts(propensities.shape[1])
     loadings = np.column_stack([np.ones(len(data)), coding[taken] - propensities @ coding])
     centre = np.average(common, axis=0, weights=data.weights)
     centred = common - centre
     calibration = _calibration_slope(data, centred)
     basis = Basis.of(data, bends=True)
-    solution, pairs = _with_products(Regression(basis, loadings, centred, calibration * centred), centre)
+    regression = Regression(basis, loadings, centred, offset=calibration * centred)
+    solution, pairs = _with_products(regression, centre + shift)
 
     # The model adds the level to the common log-odds as they are, neither centred nor calibrated.
     width, slopes = len(centre), solution.slopes.copy()
     slopes[:, :width] = (calibration - 1) * np.eye(width)
     intercept = solution.curves[0] - centre @ slopes
-    intercept[:width] -= centre
+    intercept[:width] -= centre + shift
     members = [Member("additive", 1.0, Additive(intercept, tuple(basis.terms(solution.curves).values())))]
     if pairs:
         left, right = zip(*pairs, strict=True)
@@ -49,11 +53,12 @@ def _calibration_slope(data: Training, log_odds: Floats) -> float:
     return float(slopes[0])
 
 
-def _with_products(regression: Regression, centre: Floats) -> tuple[Solution, list[Pair]]:
-    """Single steps are sought first, or smooth curves would take their place. Pairs are sought in the rest."""
+def _with_products(regression: Regression, intercept: Floats) -> tuple[Solution, list[Pair]]:
+    """Steps are sought first, or smooth curves would take their place. Pairs are sought in the rest."""
     screen = Screen.of(regression.basis, regression.problem)
     level, surprise = np.hsplit(regression.loadings, [1])
-    pairs = screen.singles(coordinates_of(centre[None]), surprise)
+    pairs = screen.singles(coordinates_of(intercept[None]), surprise)
     solution = regression.solved(pairs)
-    more = screen.pairs(solution.coordinates, surprise) + screen.pairs(solution.coordinates, level)
+    more = with_margins(screen.pairs(solution.coordinates, surprise))
+    more += screen.pairs(solution.coordinates, level)
     return (regression.solved(pairs + more) if more else solution), pairs + more

@@ -25,8 +25,9 @@ from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import Value, added, constant, each, joined, log_sum_exp
 from minrisk.core.rows.schema import Schema
 from minrisk.core.rows.table import Rows, as_rows, in_places_of, with_names
+from minrisk.effects.overlap import were_tried
 from minrisk.pooled.model import Discriminative, Member
-from minrisk.pooled.scorers.base import against_first, with_first
+from minrisk.pooled.scorers.base import Scorer, against_first, with_first
 
 if TYPE_CHECKING:
     import polars as pl
@@ -77,6 +78,8 @@ class ActionModel(PosteriorModel):
     """The probability of each of `observed` with an outcome; and last, if any row had none, that of none."""
     cuts: Floats
     """For each of `observed`, the probability below which it was not tried on such rows."""
+    gaps: Scorer
+    """Likewise, how many of a row's values the action never went to."""
     members: tuple[Member, ...]
     """Their outputs are the log-odds of the level, and then those of each effect."""
     slopes: Floats
@@ -111,11 +114,11 @@ class ActionModel(PosteriorModel):
 
     def sample(self, n: int, *, seed: Seed = None) -> "pl.DataFrame":
         """Draw n simulated rows like the past ones, and last the class that past practice would give them."""
-        drawn = as_rows(self.practice.sample(n, seed=(rng := generator(seed))))
+        rng = generator(seed)
+        drawn = as_rows(self.practice.sample(n, seed=rng))
         rows = in_places_of(drawn.select(drawn.names[:-1]), self.practice.features)
-        rows = as_rows(
-            rows.with_columns(dict.fromkeys(set(self.features) - set(rows.names), [None] * n)), self.features
-        )
+        blanks = {name: [None] * n for name in self.features if name not in rows.names}
+        rows = as_rows(rows.with_columns(blanks), self.features)
         logs = self._answers(rows)[0][:, -1]
         return with_classes(rows, self, (logs + rng.gumbel(size=logs.shape)).argmax(axis=1))
 
@@ -157,7 +160,8 @@ class ActionModel(PosteriorModel):
         effects = effects - normalised(past)[:, None] @ effects
         scores = with_first(common[:, None] + level + np.hstack([effects, 0 * level]))
         logs = log_normalised(scores.reshape(-1, len(self.classes))).reshape(scores.shape)
-        return logs, np.column_stack([np.exp(past) >= self.cuts, np.ones(len(x), dtype=bool)])
+        tried = were_tried(np.exp(past), self.cuts, self.gaps, x)
+        return logs, np.column_stack([tried, np.ones(len(x), dtype=bool)])
 
     def plan_by_action(self, inputs: Inputs, actions: Sequence[Label]) -> tuple[list[Value], Value]:
         count, width = len(self.observed), len(self.classes) - 1
@@ -177,7 +181,8 @@ class ActionModel(PosteriorModel):
         shares = each("exp", past[:count] - log_sum_exp(past[:count]))
         usual = added([shares[at] * effect for at, effect in enumerate(effects)], width)
         odds = [*(common + level + effect - usual for effect in effects), common + level]
-        tried = joined([each("exp", past[:count] - log_sum_exp(past)) >= self.cuts, constant(1)])
+        likely = each("exp", past[:count] - log_sum_exp(past)) >= self.cuts
+        tried = joined([likely * (self.gaps.plan(x) < 0.5), constant(1)])
         places = self._places(actions)
         return [joined([constant(0), odds[at]]) for at in places], tried[places]
 
@@ -201,7 +206,8 @@ class ActionModel(PosteriorModel):
 
     @property
     def modelled(self) -> tuple[Name, ...]:
-        return tuple(filter({*self.common.modelled, *self.practice.columns}.__contains__, self.features))
+        used = {*self.common.modelled, *self.practice.columns}
+        return tuple(name for name in self.features if name in used)
 
     @cached_property
     def reference(self) -> Rows | None:  # type: ignore[override]

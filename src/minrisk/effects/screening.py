@@ -88,6 +88,12 @@ class Screen:
         return gradients, np.tile(curvatures, (len(slopes), 1))
 
 
+def with_margins(pairs: list[Pair]) -> list[Pair]:
+    """And each of their factors alone: an effect in one corner is a centred product plus both of those."""
+    one = _ONE.term
+    return pairs + [(one, factor) for pair in pairs if pair[0] is not one for factor in pair]
+
+
 def _cross_sums(left: NDArray[np.float32], weights: Floats, right: NDArray[np.float32]) -> Floats:
     """Over the rows, Σ weight × left × right, as (weights, left factors, right factors)."""
     return np.array([(left * each) @ right.T for each in weights.astype(np.float32)], dtype=np.float64)

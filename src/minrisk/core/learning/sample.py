@@ -30,7 +30,7 @@ class Sample:
     @classmethod
     def draw(cls, cases: PackedRows, counts: Ints, start: int, size: int, seed: int) -> "Sample":
         """From the rows that follow position `start`, of which each class has `counts`."""
-        quota, codes = _quota(counts, size), cases.labels.codes
+        quota, codes = class_quota(counts, size), cases.labels.codes
         if quota >= counts.max(initial=0):
             return cls(cases.take(np.arange(len(cases))), start + np.arange(len(cases)), size, quota, seed)
         # Keys are spread evenly, so a generous limit finds the least without sorting them all.
@@ -46,7 +46,7 @@ class Sample:
         cases = end_to_end(self.cases.rows + other.cases.rows, [self.cases, other.cases])
         positions = np.concatenate([self.positions, other.positions])
         counts = np.bincount(cases.labels.codes)
-        quota = min(self.quota, other.quota, _quota(counts, self.size))
+        quota = min(self.quota, other.quota, class_quota(counts, self.size))
         if quota < counts.max(initial=0):
             rows = _least(cases.labels.codes, _keys(positions, self.seed), quota)
             cases, positions = compacted(cases.take(rows)), positions[rows]
@@ -73,7 +73,7 @@ def _below(limit: np.uint64, start: int, length: int, seed: int) -> Ints:
     return np.asarray(rows[rows < length])
 
 
-def _quota(counts: Ints, size: int) -> int:
+def class_quota(counts: Ints, size: int) -> int:
     """The most rows a class may have, when smaller classes are taken whole and all must fit in `size`."""
     ascending = np.sort(counts)
     left: Floats = (size - (ascending.cumsum() - ascending)) / np.arange(len(counts), 0, -1)
