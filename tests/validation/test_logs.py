@@ -2,6 +2,8 @@
 
 import math
 import re
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ import pytest
 import minrisk as mr
 from benchmarks.logs import FEATURES, lent, offers
 from minrisk.core.measuring.logs import Log
+from minrisk.serving.answering import Answerer
+from minrisk.serving.log import Log as ServiceLog
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
@@ -61,6 +65,15 @@ def page_text(path):
     return re.sub(
         r"\s+", " ", re.sub(r"<(script|style|svg).*?</\1>|<[^>]*>", " ", path.read_text(), flags=re.S)
     )
+
+
+def served(rule, cases, outcomes):
+    """The log of a service that decides these cases, and is told the `outcomes` of its actions."""
+    with closing(ServiceLog(Path("log.db"))) as log:
+        answers, _ = log.keep(Answerer(rule).decided(cases.with_row_index("id").to_dicts()))
+        seen = outcomes(np.array([each["action"] for each in answers]))
+        log.add_outcomes([(str(at), outcome) for at, outcome in enumerate(seen.tolist())])
+    return mr.read_table("log.db")
 
 
 def test_the_estimate_is_the_doubly_robust_formula_with_no_weight_clipped(poor_outcome_model):
@@ -264,6 +277,58 @@ def test_exploring_makes_the_true_cost_known():
     assert sum(inside(TRUE_COST, each.interval) for each in results) >= 18
     assert np.mean([each.cost for each in results]) == pytest.approx(TRUE_COST, abs=0.01)
     assert results[0].verdict == ""
+
+
+def test_a_service_s_log_needs_no_options_to_measure_a_lender_that_explores(run_cli, no_pictures):
+    explorer, classes = mr.Rule(LENDER, explore=0.05), APPLICANTS["class"].to_numpy()
+    log = served(explorer, APPLICANTS.select("x"), lambda done: np.where(done == "approve", classes, None))
+    stated = mr.score(LENDER, log.drop("rule_fingerprint"), "outcome", **KNOWN)
+    assert inside(TRUE_COST, stated.interval)
+    assert mr.score(LENDER, log, "outcome").hidden.cost == pytest.approx(stated.cost)
+    mr.save(LENDER, "rule.json")
+    APPLICANTS.write_csv("past.csv")
+    given = "log.db", "--target=outcome"
+    found = run_cli("evaluate", "rule.json", *given, "--json").json()
+    assert found["hidden"]["cost"] == pytest.approx(stated.cost)
+    watched = run_cli("monitor", "rule.json", *given, "--reference=past.csv", "--json").json()
+    assert watched["periods"][0]["cost"] == pytest.approx(stated.cost)
+    run_cli("report", "rule.json", "--data", *given, "-o=r.html")
+    assert "Follow this rule" in page_text(Path("r.html"))
+
+
+def test_a_service_s_log_and_a_file_of_decisions_give_their_own_actions_and_propensities(run_cli):
+    past, now = offers("trial", 1000, seed=19), offers("trial", 1500, seed=20)
+    rows = past.rows.drop("propensity").rename({"action": "letter"})
+    model = mr.fit(rows, "outcome", action="letter", propensity=0.5, method="additive")
+    mr.save(rule := mr.Rule(model, past.loss, explore=0.2), "rule.json")
+    leaves = np.random.default_rng(0).random((1500, 1)) < now.leaving
+
+    def outcomes(done):
+        return np.where(np.where(done == "offer", leaves[:, 1], leaves[:, 0]), "leaves", "stays")
+
+    log = served(rule, now.rows.select(FEATURES), outcomes)
+    plain = log.select(*FEATURES, *KNOWN, "outcome")
+    stated = mr.score(rule, plain, "outcome", **KNOWN)
+    assert inside(now.costs[:, 1].mean(), stated.constants["offer"].cost.interval)
+    now.rows.select(FEATURES).with_row_index("id").write_csv("cases.csv")
+    decisions = run_cli("decide", "rule.json", "cases.csv").frame()
+    decisions.with_columns(outcome=outcomes(decisions["action"].to_numpy())).write_csv("decisions.csv")
+    refitted = mr.fit(plain, "outcome", method="additive", **KNOWN).posterior(plain)
+    for path in ("log.db", "decisions.csv"):
+        found = run_cli("evaluate", "rule.json", path, "--json").json()
+        assert (found["gain_interval"], found["caveat"]) == (pytest.approx(stated.gain_interval), "")
+        run_cli("fit", path, "--target=outcome", "--action=action", "--method=additive", "-o=next.json")
+        np.testing.assert_allclose(mr.load("next.json").posterior(plain), refitted, atol=1e-6)
+    np.testing.assert_allclose(
+        mr.fit(log, "outcome", action="action", method="additive").posterior(plain), refitted, atol=1e-6
+    )
+
+
+def test_an_offer_whose_outcomes_are_still_to_come_is_not_taken_to_change_nothing(learned):
+    rows = offers("trial", 600, seed=21).rows.with_columns(pl.when(action="none").then("outcome"))
+    result = mr.score(learned, rows, "outcome", **KNOWN)
+    assert result.constants["offer"].cost.bounds == pytest.approx((1, 11))
+    assert "withheld" in result.verdict
 
 
 def test_monitor_gives_no_baseline_that_the_outcomes_cannot_support(tmp_path):

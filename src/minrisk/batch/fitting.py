@@ -17,7 +17,7 @@ from minrisk.core.base.labels import one_or_many, split_names
 from minrisk.core.learning.fitting import fit
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.learning.people import is_person
-from minrisk.core.rows.logged import logged_columns
+from minrisk.core.rows.logged import logged_columns, logged_propensity
 from minrisk.tables.cells import TableFile
 from minrisk.tables.column_types import Survey, find_column, infer, refuse_twins, survey_in_turn
 from minrisk.tables.conversion import Part
@@ -127,6 +127,8 @@ def surveyed(
     ties = {option: column for option in ("groups", "time") for column in columns(option)}
     named = (option for option in _DONE if isinstance(options.get(option), str))
     done = {option: find_column(options[option], first, by_position=True) for option in named}
+    if options.get("propensity") is None and (own := logged_propensity(first.names, done.get("action"))):
+        done["propensity"] = own
     labels = [target, *(done[option] for option in done.keys() & {"action"})]
     special = {target, weights, *(ties | done).values(), *(find_column(name, first) for name in extra)}
     ignore += [name for name in logged_columns(first.names) if name not in {*features, *special}]

@@ -136,20 +136,13 @@ def evaluate(
 
     drivers = split_names(fitting.features) or None
 
-    def scored(stated: StatedRule, rows: Sequence[str]) -> Evaluation:
+    def scored(stated: StatedRule, rows: Sequence[str]) -> Evaluation | OffPolicyEvaluation:
         rule, table, name = stated.with_rows(
             rows, weights=fitting.weights, others=[fitting.groups, by, *(drivers or ())], log=log
         )
-        return score(
-            rule,
-            table,
-            name,
-            weights=fitting.weights,
-            groups=fitting.groups,
-            features=drivers,
-            **asked,
-            **log,
-        )
+        roles = {"weights": fitting.weights, "groups": fitting.groups, "features": drivers}
+        found: Evaluation | OffPolicyEvaluation = score(rule, table, name, **roles, **asked, **log)
+        return found
 
     if model is not None or scoring != NO_SCORES:
         stated = {
@@ -191,10 +184,12 @@ def evaluate(
         _show_logged(result, gain_curve, output, json=json)
         return
     refuse({"--gain-curve": gain_curve}, "needs the column of what was done to each case (--action)")
-    others = {
-        name: on_rows_of(scored(_rival(name, first, result), [test] if test else data), result)
-        for name in against
-    }
+    others = {}
+    for name in against:
+        other = scored(_rival(name, first, result), [test] if test else data)
+        if isinstance(other, OffPolicyEvaluation):
+            raise InputError(f"{name} is a model of what actions do. Measure it by itself.")
+        others[name] = on_rows_of(other, result)
     _show(result, others, decision_curve, over, output, json=json)
 
 
@@ -212,12 +207,11 @@ def _rival(name: str, first: StatedRule, ours: Evaluation) -> StatedRule:
 
 
 def _show_logged(result: OffPolicyEvaluation, curve: bool, output: Sequence[Path], *, json: bool) -> None:
-    shown = [result, result.curve] if curve else [result]
     if json:
-        show_json(result)
+        show_json(as_fields(result) | ({"curve": result.curve} if curve else {}))
     else:
-        show(*shown)
-    save_result(output, shown[-1].to_frame(), "gain_curve", result)
+        show(result, *([result.curve] if curve else []))
+    save_result(output, result.curve.to_frame() if curve else result.to_frame(), "gain_curve", result)
 
 
 def _show(

@@ -19,6 +19,7 @@ from minrisk.core.decision.limit import Limit, as_limits
 from minrisk.core.decision.loss import Loss
 from minrisk.core.models.checks import as_model
 from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.rows.logged import LAST_LOGGED, log_marks
 from minrisk.core.rules.rule import Rule, as_rule
 from minrisk.saving.files import limits_beside_loss, load_with_loss, priors_beside_loss, read_limits
 
@@ -152,16 +153,8 @@ def model_frame(
 
     column = target and find_column(target, tables[0], by_position=True)
     extra = rule.needs(tables[0].names) | ({weights: None} if weights else {})
-    if log is not None:  # Read as the loss spells them, an action such as "none" is no blank.
-        kinds = {
-            log["action"] or rule.model.action_column: tuple(map(str, rule.loss.actions)),
-            log["propensity"]: None,
-        }
-        extra |= {
-            name: kinds[name]
-            for name in kinds
-            if isinstance(name, str) and match_names([name], tables[0].names)
-        }
+    if log is not None:
+        extra |= _needs_of_log(rule, tables[0].names, log["action"], log["propensity"])
     # The rows of a patient count as one draw. As labels, the ids may hold anything.
     needed = [name for name in (*rule.model.features, *extra, *others, column) if name is not None]
     people = [
@@ -170,6 +163,19 @@ def model_frame(
     conventions, inferred = files.conventions(tables[0], people), [*filter(None, others), *people]
     parts = model_parts(rule.model, tables, conventions, target=column, extra=extra, inferred=inferred)
     return gathered(parts), next((each.name for each in parts[0].conversions if each.column == column), None)
+
+
+def _needs_of_log(
+    rule: Rule, present: Sequence[str], action: str | None, propensity: str | float | None
+) -> dict[str, tuple[str, ...] | None]:
+    """As `Loss.needs`. Read as the loss spells them, an action such as "none" is no blank."""
+    actions = tuple(map(str, rule.loss.actions))
+    labels = {"action": actions, LAST_LOGGED: (LAST_LOGGED,)}
+    needs = {name: labels.get(mark) for mark, name in log_marks(present).items()}
+    for name, kind in (action or rule.model.action_column, actions), (propensity, None):
+        if isinstance(name, str) and match_names([name], present):
+            needs[name] = kind
+    return needs
 
 
 def stated_priors(option: Sequence[str], loss: Path | None) -> dict[str, float] | None:

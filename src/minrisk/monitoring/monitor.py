@@ -23,7 +23,7 @@ from minrisk.core.learning.chunks import Chunk, column_for
 from minrisk.core.measuring.hidden_outcomes import hidden_from
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.measuring.logs import Log, log_for
-from minrisk.core.measuring.off_policy import OffPolicyEvaluation
+from minrisk.core.measuring.off_policy import Logged, OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Column, coded
@@ -85,9 +85,9 @@ def monitor(
     rule = as_rule(model, loss)
     rule.loss.for_any_table()
     # Classes that are given as values belong to the rows alone.
-    log = log_for(rule, target, action, propensity)
-    before = _DecidedRows(rule, reference, target if isinstance(target, str) else None, log, may_lack=True)
-    now = _DecidedRows(rule, rows, target, log, may_lack=action is None and propensity is None)
+    usual_target = target if isinstance(target, str) else None
+    before = _DecidedRows(rule, reference, usual_target, action, propensity, may_lack=True)
+    now = _DecidedRows(rule, rows, target, action, propensity, may_lack=action is None and propensity is None)
     if before.answered.sum() < FEWEST_ROWS:
         raise InputError(
             f"The reference has {before.answered.sum()} rows with an answer. Give {FEWEST_ROWS} or more."
@@ -113,7 +113,9 @@ def ignored_columns(rule: Rule) -> list[str]:
 class _DecidedRows:
     """A table, its decisions, and the classes that are known."""
 
-    def __init__(self, rule: Rule, rows: Any, target: Any, log: Log | None, *, may_lack: bool) -> None:
+    def __init__(
+        self, rule: Rule, rows: Any, target: Any, action: Any, propensity: Any, *, may_lack: bool
+    ) -> None:
         model = rule.model
         self.rows = model.read(rows, rule.columns).take(slice(None))
         self.table = table if (table := model.schema.respelled(as_rows(rows))).named else self.rows
@@ -129,13 +131,14 @@ class _DecidedRows:
             if target is not None:
                 raise
             warn(f"The outcomes in {column!r} were not used. {error}")
-        self.done, self.logged = self.decisions, None
+        self.done = self.decisions
+        self.logged: Logged | None = None
+        log = log_for(rule, self.table.names, column, action, propensity)
         if self.labelled is not None:
-            self._read_log(rule, column, log and replace(log, target=column), may_lack=may_lack)
+            self._read_log(rule, column, log.among(self.table.names) if log and may_lack else log)
 
-    def _read_log(self, rule: Rule, target: Any, log: Log | None, *, may_lack: bool) -> None:
+    def _read_log(self, rule: Rule, target: Any, log: Log | None) -> None:
         """Where actions change or hide the class, an outcome is that of the action which was really taken."""
-        log = log.among(self.table.names) if log and may_lack else log
         if log is not None:
             self.logged = log.measured(rule, self.table)
             taken = coded(column_for(self.table, log.action, "action")).recode(rule.loss.actions)[0]

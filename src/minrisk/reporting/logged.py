@@ -35,7 +35,7 @@ def logged_for(
                 "`action` and `propensity` are columns of rows (--data) with a target. Give those."
             )
         return None
-    log = log_for(rule, target, action, propensity, groups=groups)
+    log = log_for(rule, as_rows(rows).names, target, action, propensity, groups=groups)
     logged = log.measured(rule, rows) if log else hidden_from(rule, rows, target, groups=groups)
     if logged is not None and not _is_enough(logged):
         raise InputError(f"A report shows only sums over {FEWEST} outcomes or more. Give more rows.")

@@ -8,9 +8,12 @@ from minrisk.core.base import registry
 from minrisk.core.base.arrays import Seed
 from minrisk.core.base.labels import Name
 from minrisk.core.base.probabilities import Priors
+from minrisk.core.learning.chunks import is_stream
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.models.model import Model
+from minrisk.core.rows.logged import logged_propensity
+from minrisk.core.rows.table import as_rows
 
 
 @overload
@@ -90,5 +93,7 @@ def fit(
     learner = learner_for(method, **columns, calibrate=calibrate, priors=priors, seed=seed, **options)
     if action is None and propensity is None:
         return learner.learn(rows, target, weights)
+    if not is_stream(rows):
+        propensity = logged_propensity(as_rows(rows).names, action, propensity)
     fit_with_actions = pkgutil.resolve_name(registry.FIT_WITH_ACTIONS)
     return cast("PosteriorModel", fit_with_actions(learner, rows, target, weights, action, propensity))

@@ -127,9 +127,9 @@ def evaluate(
         raise InputError(
             "Limits go with neither `compare` nor a `capacity`. State the capacity as a limit too."
         )
-    if log := log_for(None, target, action, propensity, weights=options.get("weights"), groups=groups):
+    table, weights = one_table(rows), options.get("weights")
+    if log := log_for(None, table.names, target, action, propensity, weights=weights, groups=groups):
         _refuse_with_action(compare=compare or None, positive=positive, capacity=capacity)
-        table = one_table(rows)
         if isinstance(by, str) and options.get("features") is None:
             options["ignore"] = (*one_or_many(options.get("ignore", ())), by)
 
@@ -145,7 +145,7 @@ def evaluate(
         about = rarest_class(ledger.loss.classes, positive, ledger.class_counts)
         measure = _measuring(ledger, holdout.table, by, about, capacity)
         if wanted:
-            log_posterior, chosen = InFolds(wanted, confidence, loss, holdout, one_table(rows)).answers()
+            log_posterior, chosen = InFolds(wanted, confidence, loss, holdout, table).answers()
             record, found = Record(ledger, log_posterior, chosen=chosen), {_FREE: log_posterior}
             record = _under(wanted, confidence, record, holdout.table)
         else:
@@ -202,7 +202,8 @@ def score(  # type: ignore[misc]
     action, propensity
         What was done to each row, and the probability with which that was drawn; without it, that is
         estimated. The result is then an `OffPolicyEvaluation`: what the rule would have cost in its place.
-        After `fit(action=)`, the column is by default the one that it was given.
+        After `fit(action=)`, the column is by default the one that it was given. A service's log and a file
+        of drawn decisions have their own two columns, which need not be named.
     features
         With `action`, all the columns that drove the past actions, if those are not the model's features.
 
@@ -214,7 +215,8 @@ def score(  # type: ignore[misc]
     (0.25, 0.25)
     """
     rule = as_rule(model, loss, priors)
-    if log := log_for(rule, target, action, propensity, weights=weights, groups=groups, features=features):
+    roles = {"weights": weights, "groups": groups, "features": features}
+    if log := log_for(rule, as_rows(rows).names, target, action, propensity, **roles):
         _refuse_with_action(priors=priors, positive=positive, capacity=capacity)
         return _judged(log.measured(rule, rows), as_rows(rows), by)
     if capacity is not None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SHARES = np.arange(21) / 20
+_TIE_DIGITS = 12  # Past these, gains differ by rounding alone.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +43,9 @@ class GainCurve(Displayed):
         none = int(cells.mean(axis=(0, 2)).round(9).argmin())
         others = np.where(np.arange(len(actions)) == none, np.inf, risks)
         allowed = others.min(axis=1) < np.inf
-        extra = np.subtract(
-            others.min(axis=1), risks[:, none], out=np.full(len(risks), np.inf), where=allowed
-        )
+        extra = np.full(len(risks), np.inf)
+        np.subtract(others.min(axis=1), risks[:, none], out=extra, where=allowed)
+        extra = (extra / (np.abs(risks).max(where=risks < np.inf, initial=0) or 1)).round(_TIE_DIGITS)
         change = (np.eye(len(actions))[others.argmin(axis=1)] - np.eye(len(actions))[none]) * allowed[:, None]
         start, end = np.empty((2, len(risks)))
         for rows in (fold == number for number in np.unique(fold)):

@@ -35,7 +35,8 @@ def logged_in_folds(
 ) -> Logged:
     """`rule_of` makes a rule of a model and its training rows. The `options` are those of `fit`."""
     stated = {**options, "target": log.target, "action": log.action, "propensity": log.propensity}
-    values = {role: column_for(table, stated[role], role) for role in _BY_ROW if np.ndim(stated.get(role))}
+    as_values = [role for role in _BY_ROW if role in stated and np.ndim(stated[role])]
+    values = {role: column_for(table, stated[role], role) for role in as_values}
 
     def learned(rows: Flags | slice) -> Rule:
         own, training = {role: column[rows] for role, column in values.items()}, table.take(rows)
@@ -47,22 +48,25 @@ def logged_in_folds(
         return log.measured(learned(slice(None)), test)
     learner = learner_for(**options)
     chunk = Chunk.read(table, log.target, log.weights, learner)
-    # Folds with equal shares of each outcome would all show one effect, and each would vouch for the rest.
     taken, keys = coded(column_for(table, log.action, "action")).codes + 1, chunk.keys
-    kinds = taken + (taken.max() + 1) * (coded(chunk.labels).codes + 1)
-    columns = (
-        chunk.rows.column(n) for n in chunk.rows.names if not (is_name(log.action) and n == log.action)
-    )
-    if keys is None and (copies := originals(columns, kinds)) is not None:
+    if keys is None and (copies := _copies(chunk, taken, log.action)) is not None:
         keys = fold_keys(copies)
         log = replace(log, groups=keys[:, 0])
+    # Folds with equal shares of each outcome would all show one effect, and each would vouch for the rest.
     fold, rules = fold_numbers(taken, keys, folds, learner.seed), list[Rule]()
-    if not len(pairs := [pair for pair in splits(fold, keys) if pair[0].any()]):
+    if not (pairs := [(fitted, held) for fitted, held in splits(fold, keys) if fitted.any()]):
         raise InputError("No rows are left to fit when a fold is held out. Check `groups` and `time`.")
     for fitted, _ in progress(pairs, "Folds"):
         with withheld() if rules else nullcontext():  # Each fold would say the same, in its own numbers.
             rules.append(learned(fitted))
     return _held_out(log, table, rules, [held for _, held in pairs], fold)
+
+
+def _copies(chunk: Chunk, taken: Ints, action: Any) -> Ints | None:
+    """Each row's original, if rows are repeated whole, with their action and their outcome."""
+    kinds = taken + (taken.max() + 1) * (coded(chunk.labels).codes + 1)
+    features = (name for name in chunk.rows.names if not (is_name(action) and name == action))
+    return originals(map(chunk.rows.column, features), kinds)
 
 
 def _held_out(log: Log, table: Rows, rules: Sequence[Rule], folds: Sequence[Flags], fold: Ints) -> Logged:

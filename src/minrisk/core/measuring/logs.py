@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, hint, listing, warn, withheld
-from minrisk.core.base.labels import Name, match_names, one_or_many
+from minrisk.core.base.labels import Matcher, Name, match_names, one_or_many
 from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import widened
@@ -22,6 +22,7 @@ from minrisk.core.measuring.holdout import with_groups
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.measuring.off_policy import UNRECORDED, Logged
 from minrisk.core.rows.columns import Coded, coded
+from minrisk.core.rows.logged import LAST_LOGGED, log_marks, logged_propensity
 from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.rule import Rule
 
@@ -57,6 +58,34 @@ def ledger_of(chunk: Chunk, table: Rows, loss: Loss, kept: Flags) -> Ledger:
     return replace(ledger, truth=coded(chunk.labels)[ledger.kept].recode(loss.classes)[0])
 
 
+class _Arms(NamedTuple):
+    """The sets of actions under which a row has one class. An action that hides it does not change it."""
+
+    hiding: Flags  # (actions,)
+    of_action: Ints  # (actions,)
+    shown_by: Ints  # (arms,): an action that shows each.
+
+    @classmethod
+    def of(cls, rule: Rule, done: Floats, known: Flags) -> "_Arms":
+        """From the actions that were taken (rows, actions), and which rows have an outcome."""
+        rows, outcomes, actions = done.sum(axis=0), known @ done, rule.loss.actions
+        response = outcomes / np.maximum(rows, 1)
+        hiding = response < _HIDING * response.max()
+        if rule.model.action_column is None:  # If some action hides the class, none is taken to change it.
+            hiding &= rows > 0
+            joined = np.full(len(rows), hiding.any())
+        else:  # What is known to change the class is not like another action for lack of outcomes.
+            unobserved = list(map(Matcher(actions).find, rule.model.unobserved))
+            joined = hiding = hiding & [at in unobserved for at in range(len(rows))]
+        usual = outcomes[: len(actions)].argmax()
+        shown_by, of_action = np.unique(np.where(joined, usual, range(len(rows))), return_inverse=True)
+        return cls(hiding, of_action, shown_by)
+
+    def shown(self, chances: Floats) -> Floats:
+        """From the chances of the actions (rows, actions), those of showing the class (rows, arms)."""
+        return np.asarray(chances @ (np.eye(len(self.shown_by))[self.of_action] * ~self.hiding[:, None]))
+
+
 @dataclass(frozen=True)
 class Log:
     """The arguments that say what is in a log, as `score` takes them."""
@@ -70,86 +99,48 @@ class Log:
 
     def among(self, present: Sequence[Name]) -> "Log | None":
         """For a table with these columns, which may lack the propensities or the actions too."""
-        absent = [
-            isinstance(n, str) and not match_names([n], present) for n in (self.action, self.propensity)
-        ]
-        return None if absent[0] else replace(self, propensity=None) if absent[1] else self
+        if _is_absent(self.action, present):
+            return None
+        return replace(self, propensity=None) if _is_absent(self.propensity, present) else self
 
     def measured(self, rule: Rule, rows: Any, held_out: Answers | None = None) -> Logged:
         """The rule on these rows; or the answers of rules like it that were each fitted to other rows."""
         model, loss, table = rule.model, rule.loss, rule.model.schema.respelled(as_rows(rows))
         answers = Answers.of(rule, rows) if held_out is None else held_out
         chunk = with_groups(Chunk.read(table, self.target, self.weights), table, self.groups)
-        logged = coded(column_for(table, self.action, "action"))
-        kept = (logged.codes >= 0) & ~np.isnan(answers.policy[:, 0])
-        if left := int((~kept & (answers.fold >= 0)).sum()):
-            warn(
-                f"Left out {left:,} row{'s' * (left != 1)} with no action, or with no answer from the model."
-            )
-        read = model.read(rows, loss.columns)
-        ledger = ledger_of(chunk, table if table.named else read, loss, kept)
-        answers, (taken, count) = answers.take(ledger.kept), _numbered(logged[ledger.kept], loss)
-        if self.features is not None:
-            read = as_rows(table, one_or_many(self.features))
-        past = Chunk.read(read.take(ledger.kept), taken, ledger.counts, learner_for(features=read.names))
-        if chunk.keys is not None:
-            past = replace(past, keys=chunk.keys[ledger.kept])
-        elif (copies := originals(map(past.rows.column, past.rows.names), taken)) is not None:
-            past = replace(past, keys=fold_keys(copies))
-        stated = None if self.propensity is None else stated_propensities(table, self.propensity, logged, 0)
-        done = np.eye(count)[taken]
-        practice, floors = self._practice(
-            past, done, answers, None if stated is None else stated[ledger.kept]
-        )
+        logged, read = coded(column_for(table, self.action, "action")), model.read(rows, loss.columns)
+        ledger = ledger_of(chunk, table if table.named else read, loss, _usable(logged, answers))
+        answers, done = answers.take(ledger.kept), _done(logged[ledger.kept], loss)
 
-        response = (ledger.truth >= 0) @ done / np.maximum(done.sum(axis=0), 1)
-        hiding = (response < _HIDING * response.max()) & done.any(axis=0)
-        pooled = bool(hiding.any()) and model.action_column is None
-        # An action that hides the class is taken not to change it.
-        usual = int(((ledger.truth >= 0) @ done)[: len(loss.actions)].argmax())
-        sources, arms = np.unique(np.where(hiding | pooled, usual, range(count)), return_inverse=True)
-        showing = np.eye(len(sources))[arms] * ~hiding[:, None]
-        entered, chances = done @ showing > 0, practice @ showing
+        drivers = read if self.features is None else as_rows(table, one_or_many(self.features))
+        past, stated = _past(drivers, done.argmax(axis=1), ledger, chunk.keys), None
+        if self.propensity is not None:
+            stated = stated_propensities(table, self.propensity, logged, 0)[ledger.kept]
+        practice, floors = _practice(past, done, answers.policy, stated)
+
+        arms, own = _Arms.of(rule, done, ledger.truth >= 0), slice(len(loss.actions))
+        entered, chances = arms.shown(done) > 0, arms.shown(practice)
+        chances[chances < floors[arms.shown_by]] = 0
         if held_out is None:
             posterior = self._posteriors(past, ledger, entered)
         else:
-            posterior = answers.posterior[:, np.minimum(sources, len(loss.actions) - 1)]
-        chances = np.where(chances >= floors[sources], chances, 0)
-        cells, own = cell_costs(ledger.loss, len(ledger), ledger.columns), slice(len(loss.actions))
-        hidden = [action for action, hides in zip(loss.actions, hiding, strict=False) if hides]
-        return Logged(
-            DoublyRobust(ledger, cells, arms[own], entered, chances, posterior),
-            answers.policy,
-            answers.risks,
-            (answers.posterior * np.where(answers.posterior > 0, cells, 0)).sum(axis=2),
-            answers.fold,
-            *((done, practice) if count == len(loss.actions) else (None, None)),
-            missing=f"The outcome is not seen after {listing(hidden)}." if hidden else "",
-            caveat="" if stated is not None or (done[:, own] == answers.policy).all() else UNRECORDED,
-        )
+            posterior = answers.posterior[:, np.minimum(arms.shown_by, len(loss.actions) - 1)]
 
-    def _practice(
-        self, past: Chunk, done: Floats, answers: Answers, stated: Floats | None
-    ) -> tuple[Floats, Floats]:
-        """The chances (rows, actions) of the past actions, and for each the least that can be gone by."""
-        own, tried = np.zeros_like(done), done.any(axis=0)
-        own[:, : answers.policy.shape[1]] = answers.policy
-        floors = np.full(len(tried), 1 / len(done))
-        if np.allclose((own * done).sum(axis=1), 1 if stated is None else stated, rtol=0.01):
-            return own, floors  # The log is this rule's own.
-        shares = np.broadcast_to(done.mean(axis=0), done.shape).copy()
-        is_even = stated is not None and all(np.ptp(stated[rows > 0]) == 0 for rows in done.T[tried])
-        if tried.sum() > (1 if stated is None else 2) and not is_even:
-            taken = done[:, tried].argmax(axis=1)
-            shares[:, tried] = cross_fitted_propensities(past, taken)[1]
-        if stated is None:
-            return shares, np.maximum(np.minimum(_RARE, done.mean(axis=0) / 5), 2 * floors)
-        # A log has the chance of its own action alone. The others share the rest as they are estimated to.
-        others = shares * (1 - done)
-        others /= np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
-        practice = done * stated[:, None] + others * (1 - stated[:, None])
-        check_propensities(done, practice, past.mass)
-        return practice, floors
+        cells = cell_costs(ledger.loss, len(ledger), ledger.columns)
+        hidden = [action for action, hides in zip(loss.actions, arms.hiding[own], strict=True) if hides]
+        is_priced = done.shape[1] == len(loss.actions)
+        is_followed = (done[:, own] == answers.policy).all()
+        return Logged(
+            DoublyRobust(ledger, cells, arms.of_action[own], entered, chances, posterior),
+            policy=answers.policy,
+            risks=answers.risks,
+            expected=(answers.posterior * np.where(answers.posterior > 0, cells, 0)).sum(axis=2),
+            fold=answers.fold,
+            done=done if is_priced else None,
+            practice=practice if is_priced else None,
+            missing=f"The outcome is not seen after {listing(hidden)}." if hidden else "",
+            caveat=UNRECORDED if stated is None and not is_followed else "",
+        )
 
     def _posteriors(self, past: Chunk, ledger: Ledger, entered: Flags) -> Floats:
         """(rows, arms, classes), from fits to each arm that had not seen the row.
@@ -172,8 +163,39 @@ class Log:
         return found
 
 
-def _numbered(logged: Coded, loss: Loss) -> tuple[Ints, int]:
-    """Each row's action, and how many there are. All that the loss lacks count as one more."""
+def log_for(
+    rule: Rule | None, present: Sequence[Name], target: Any, action: Any, propensity: Any, **rest: Any
+) -> Log | None:
+    """The log that the arguments describe, if any, in a table with these columns.
+
+    A model of what actions do knows their column, and a service's log has its own.
+    """
+    if action is None and rule is not None and (action := rule.model.action_column) is not None:
+        marks = log_marks(present)
+        if LAST_LOGGED in marks or _is_absent(action, present):
+            action = marks.get("action", action)
+    if action is not None:
+        return Log(target, action, logged_propensity(present, action, propensity), **rest)
+    if propensity is not None or rest.get("features") is not None:
+        raise InputError("Name the column of what was done to each row too: `action` (--action).")
+    return None
+
+
+def _is_absent(column: Any, present: Sequence[Name]) -> bool:
+    return isinstance(column, str) and not match_names([column], present)
+
+
+def _usable(logged: Coded, answers: Answers) -> Flags:
+    usable = (logged.codes >= 0) & ~np.isnan(answers.policy[:, 0])
+    if not usable.any():
+        raise InputError("No row has both an action and an answer from the model. Check `action`.")
+    if left := np.count_nonzero(~usable & (answers.fold >= 0)):
+        warn(f"Left out {left:,} row{'s' * int(left != 1)} with no action, or with no answer from the model.")
+    return np.asarray(usable)
+
+
+def _done(logged: Coded, loss: Loss) -> Floats:
+    """(rows, actions), with 1 for the action that was taken. All that the loss lacks count as one more."""
     taken, others = logged.recode(loss.actions)
     untaken = [action for at, action in enumerate(loss.actions) if at not in taken]
     if others and untaken:
@@ -181,7 +203,41 @@ def _numbered(logged: Coded, loss: Loss) -> tuple[Ints, int]:
             f"The rows got the action {listing(others)}, which the loss lacks, and none got "
             f"{listing(untaken)}.{hint(others[0], untaken)} Give the actions the same names in both."
         )
-    return np.where(taken < 0, len(loss.actions), taken), len(loss.actions) + bool(others)
+    return np.eye(len(loss.actions) + bool(others))[np.where(taken < 0, len(loss.actions), taken)]
+
+
+def _past(drivers: Rows, taken: Ints, ledger: Ledger, keys: Floats | None) -> Chunk:
+    """The ledger's rows, labelled with their actions. Groups and copies of a row will share a fold."""
+    past = Chunk.read(drivers.take(ledger.kept), taken, ledger.counts, learner_for(features=drivers.names))
+    if keys is not None:
+        return replace(past, keys=keys[ledger.kept])
+    copies = originals(map(past.rows.column, past.rows.names), taken)
+    return past if copies is None else replace(past, keys=fold_keys(copies))
+
+
+def _practice(past: Chunk, done: Floats, policy: Floats, stated: Floats | None) -> tuple[Floats, Floats]:
+    """The chances (rows, actions) of the past actions, and for each the least that can be gone by."""
+    own, floors = np.zeros_like(done), np.full(done.shape[1], 1 / len(done))
+    own[:, : policy.shape[1]] = policy
+    if np.allclose((own * done).sum(axis=1), 1 if stated is None else stated, rtol=0.01):
+        return own, floors  # The log is this rule's own.
+
+    shares, tried = np.tile(done.mean(axis=0), (len(done), 1)), np.flatnonzero(done.any(axis=0))
+    if stated is None:
+        must_estimate = len(tried) > 1
+    else:
+        must_estimate = len(tried) > 2 and any(np.ptp(stated[done[:, at] > 0]) for at in tried)
+    if must_estimate:
+        shares[:, tried] = cross_fitted_propensities(past, done[:, tried].argmax(axis=1))[1]
+    if stated is None:
+        return shares, np.maximum(np.minimum(_RARE, done.mean(axis=0) / 5), 2 * floors)
+
+    # A log has the chance of its own action alone. The others share the rest as they are estimated to.
+    others = shares * (1 - done)
+    others /= np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
+    practice = done * stated[:, None] + others * (1 - stated[:, None])
+    check_propensities(done, practice, past.mass)
+    return practice, floors
 
 
 def check_propensities(done: Floats, practice: Floats, weights: Floats) -> None:
@@ -199,12 +255,3 @@ def check_propensities(done: Floats, practice: Floats, weights: Floats) -> None:
             "the action that it got, which for an untreated row is that of no treatment, and keep the rows "
             "of every action. Or leave `propensity` out, to have it estimated."
         )
-
-
-def log_for(rule: Rule | None, target: Any, action: Any, propensity: Any, **rest: Any) -> Log | None:
-    """The log that the arguments describe, if any. A model of what actions do knows their column."""
-    if action is None and (rule is None or (action := rule.model.action_column) is None):
-        if propensity is not None or rest.get("features") is not None:
-            raise InputError("Name the column of what was done to each row too: `action` (--action).")
-        return None
-    return Log(target, action, propensity, **rest)

@@ -47,12 +47,11 @@ class Logged:
     wobble: Floats | None = None  # How the policy differs with the rows that it was learned from.
     missing: str = ""  # A sentence, where some actions hide the outcome.
     caveat: str = ""
-    is_noticed: bool = (
-        False  # Whether no actions were given, and blank outcomes were found to be unlike the rest.
-    )
+    is_noticed: bool = False  # Whether the past actions are unknown, and only the blanks tell of them.
 
     def take(self, index: Ints) -> "Logged":
-        arrays = {name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        by_row = (name for name, value in vars(self).items() if isinstance(value, np.ndarray))
+        arrays = {name: getattr(self, name)[index] for name in by_row}
         return replace(self, estimator=self.estimator.take(index), **arrays)
 
     def among(self, positions: Ints) -> "Logged | None":

@@ -58,6 +58,8 @@ class ModelInternals(Displayed, Saveable):
     """The column of past actions, if the model has learned how they change the class."""
     randomised = False
     """Whether those actions were drawn by chance, with known propensities."""
+    unobserved: tuple[Label, ...] = ()
+    """Those after which it saw no outcomes, and which it takes to hide the class and not to change it."""
     is_generative = False
 
     if not TYPE_CHECKING:  # A type checker would take any name for an attribute.

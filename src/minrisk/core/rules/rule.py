@@ -268,7 +268,8 @@ class Rule(HasModel, Displayed, Saveable):
         """The same rule, which explores so, or not at all."""
         if exploration is self.exploration:
             return self
-        rule = Rule(self.model, self.loss) if self.model is self else copy.copy(self)  # A card has none.
+        is_own_model = isinstance(self, PosteriorModel)  # As a scorecard is, which cannot explore.
+        rule = Rule(self.model, self.loss) if is_own_model else copy.copy(self)
         vars(rule)["exploration"] = exploration
         return rule
 
