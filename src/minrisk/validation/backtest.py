@@ -67,18 +67,15 @@ class Backtest(Displayed):
     strategy: "Backtest | None" = None
 
     def _tables(self) -> list[Table]:
-        shown = self.strategy or self
-        way = "strategy" if "advice" in shown.comparison else "advice"
+        way = "strategy" if "advice" in self.comparison else "advice"
         costs = [
-            ["in all", shown.cost, f"95% interval {interval_text(shown.interval)}"],
-            ["on measurements", shown.spent, ""],
+            ["in all", self.cost, f"95% interval {interval_text(self.interval)}"],
+            ["on measurements", self.spent, ""],
         ]
-        bought = {way: shown.bought} | ({"advice": self.bought} if self.strategy else {})
-        shares = [[str(name), *(own[name] for own in bought.values())] for name in self.bought]
         return [
             Table(f"Cost a row, following the {way}", (), costs),
-            comparison_table("Buying instead", shown.comparison),
-            Table("Share of rows that bought", ["measurement", *bought], shares),
+            comparison_table("Buying instead", self.comparison),
+            Table("Bought", ["measurement", "share of rows"], [[str(k), v] for k, v in self.bought.items()]),
         ]
 
 
