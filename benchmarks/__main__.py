@@ -24,7 +24,7 @@ NAMES = [
     "costs",
     "methods",
     "default_model",
-    "advice",
+    "capacity",
     "off_policy",
     "strategies",
     "limits",

@@ -210,7 +210,7 @@ def awkward():
 
 def test_blanks_flags_and_constant_columns_give_the_shortest_protocol():
     rows, truth, plan = awkward()
-    assert realised(plan, rows, truth).tolist() == (1 + rows["dose"].is_nan()).to_list()
+    assert realised(plan, rows, truth).tolist() == np.where(rows["dose"].is_nan(), 2, 1).tolist()
     assert plan.to_frame().select("do", "result", "then").rows()[:3] == [
         ("measure dose (1)", "under 0.45", "wait"),
         ("measure dose (1)", "0.45 or more", "treat"),
@@ -241,6 +241,58 @@ def test_a_lacking_or_unknown_result_is_paid_for_and_named(examples):
     clinic = mr.load(examples / "networks/clinic.toml").model("disease")
     loss = mr.read_loss(examples / "networks/clinic_loss.csv")
     assert followed.action == clinic.decide({"fever": "high", "cough": "yes"}, loss).action
+
+
+def test_a_rule_s_prices_may_take_the_place_of_the_loss():
+    assert mr.strategy(mr.Rule(TESTS, LOSS), {"scan": 5, "swab": 99}).expected_cost == approx(15)
+
+
+def test_a_textbook_s_oil_survey_is_worth_its_price():
+    survey = mr.Node(["good", "poor"], [[0.6, 0.4], [0.2, 0.8]], "ground")
+    model = mr.Network({"ground": mr.Node(["oil", "dry"], [0.25, 0.75]), "survey": survey}).model("ground")
+    loss = mr.Loss({"drill": {"oil": -700, "dry": 100}, "sell": {"oil": -90, "dry": -90}})
+    assert mr.strategy(model, loss, {"survey": 30}).expected_cost == approx(30 - 0.3 * 300 - 0.7 * 90)
+
+
+def test_a_matched_sample_is_planned_for_under_the_priors_of_its_fit():
+    # With one in a hundred ill, nothing that the scan shows is reason to treat.
+    rows, prices = TESTS.sample(400, seed=0), {"scan": 1, "swab": 99}
+    model = mr.fit(rows, "class", method="gaussian", priors={"ill": 0.01, "well": 0.99})
+    plan = mr.strategy(model, LOSS, prices, rows=rows, target="class")
+    assert set(plan.follow(rows).action) == {"wait"}
+    with pytest.warns(mr.MinriskWarning, match="but a prior of .*goes by the rows"):
+        plan = mr.strategy(model, LOSS, prices, rows=rows[:300], target="class")
+    assert plan.follow({"scan": [0, 1]}).action.tolist() == ["wait", "treat"]
+
+
+@pytest.mark.parametrize(
+    ("values", "results"), [(["6%", "7%"], ["under 7%", "7% or more"]), ([0, 1], ["0", "1"])]
+)
+def test_results_are_worded_as_the_table_has_them(values, results):
+    rows = pl.DataFrame({"x": values * 50, "health": ["well", "ill"] * 50})
+    model = mr.fit(rows, "health", method="additive")
+    plan = mr.strategy(model, LOSS, {"x": 1}, rows=rows, target="health")
+    assert [text.removesuffix(", or no result") for text in plan.to_frame()["result"]] == results
+    assert plan.follow({"x": values}).action.tolist() == ["wait", "treat"]
+
+
+def test_a_long_list_of_labels_is_printed_whole_on_short_lines():
+    towns = [f"town{number}" for number in range(40)]
+    node = mr.Node(towns, np.eye(2).repeat(20, axis=1) / 20, "y")
+    model = mr.Network({"y": mr.Node(["well", "ill"], [0.5, 0.5]), "town": node}).model("y")
+    text = repr(mr.strategy(model, LOSS, {"town": 1}))
+    assert max(map(len, text.splitlines())) < 100
+    assert set(towns) <= set(text.replace(",", "").split())
+
+
+def test_a_page_has_the_steps_that_are_too_many_to_print(tmp_path):
+    chances = np.linspace(0.6, 0.8, 10)
+    model = mr.Model({"well": mr.Bernoulli(1 - chances), "ill": mr.Bernoulli(chances)})
+    plan = mr.strategy(model, LOSS, dict(enumerate(np.linspace(0.01, 0.5, 10))))
+    last = plan.to_frame()["step"].max()
+    assert f"the first 60 of {last} steps" in repr(plan)
+    mr.write_report(plan, tmp_path / "plan.html")
+    assert f">{last}.<" in (tmp_path / "plan.html").read_text()
 
 
 def test_a_network_s_intervals_take_numbers():

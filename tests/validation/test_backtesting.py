@@ -3,6 +3,8 @@ import pytest
 
 import minrisk as mr
 
+pytestmark = pytest.mark.filterwarnings("ignore:Possible target leakage", "ignore:.*hardly checked")
+
 LOSS = mr.Loss({"discharge": {"well": 0, "ill": 100}, "treat": {"well": 100, "ill": 0}})
 ILL = np.arange(60) % 2 == 0
 HEALTH = np.where(ILL, "ill", "well")
@@ -57,13 +59,13 @@ def test_the_strategy_and_the_panel_buy_two_tests_that_pay_only_together():
     first, second = np.arange(120) % 2 == 0, np.arange(120) % 4 < 2
     rows = {"first": first, "second": second, "noise": np.arange(120) % 8 < 4}
     health = np.where(first == second, "ill", "well")
-    prices = {"first": 3, "second": 4, "noise": 5}
-    with pytest.warns(mr.MinriskWarning, match="buying everything only 12"):
+    prices = {"first": 12, "second": 13, "noise": 14}
+    with pytest.warns(mr.MinriskWarning, match="buying everything only 39"):
         result = mr.backtest(rows, health, LOSS, prices=prices, folds=2, method="network")
     assert result.strategy.bought == pytest.approx({"first": 1, "second": 1, "noise": 0})
-    assert (result.strategy.cost, result.comparison["best panel"].cost) == pytest.approx((7, 7))
-    assert result.strategy.comparison["advice"].difference == pytest.approx(result.cost - 7)
-    assert result.comparison["strategy"].difference == pytest.approx(7 - result.cost)
+    assert (result.strategy.cost, result.comparison["best panel"].cost) == pytest.approx((25, 25))
+    assert result.strategy.comparison["advice"].difference == pytest.approx(result.cost - 25)
+    assert result.comparison["strategy"].difference == pytest.approx(25 - result.cost)
 
 
 def test_the_default_method_is_that_of_fit_and_folds_may_go_by_time():

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from minrisk import plot
-from minrisk.core.base.display import tables_of
 from minrisk.core.base.errors import InputError
 from minrisk.core.rows.columns import Coded
 from minrisk.reporting.blocks import Block, Note, Page, Pictures, Section
@@ -14,6 +13,8 @@ from minrisk.reporting.subject import Subject
 from minrisk.theory.prices import Prices
 from minrisk.theory.strategies.planning import strategy
 from minrisk.theory.strategies.protocol import Strategy
+
+_MOST_STEPS = 1000
 
 
 def strategy_page(plan: Strategy) -> Page:
@@ -37,6 +38,10 @@ def planned(
 
 
 def _blocks(plan: Strategy) -> list[Block]:
-    steps, cost, how = tables_of(plan)
     chart = picture("Flow chart", "Prices are in brackets.", partial(plot.strategy, plan))
-    return [cost.title, Pictures([chart._replace(wide=True)]), steps, Note(how.title)]
+    return [
+        plan.cost_in_words,
+        Pictures([chart._replace(wide=True)]),
+        plan.table(_MOST_STEPS),
+        Note(plan.how),
+    ]

@@ -15,6 +15,7 @@ from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk
+from minrisk.core.learning.learner import ChunkLearner
 from minrisk.core.learning.packed import positions
 from minrisk.core.measuring.evaluation import comparison_table, interval_text
 from minrisk.core.measuring.holdout import Holdout, each_warning_once
@@ -132,15 +133,18 @@ def backtest(
         )
 
     result = replace(measured("advice"), strategy=measured("strategy"))
-    name = min(_WAYS[:2], key=lambda name: result.comparison[name].cost)
+    _warn_if_advice_lost(result, holdout.learner)
+    return result
+
+
+def _warn_if_advice_lost(result: Backtest, learner: ChunkLearner) -> None:
+    name = min("nothing", "everything", key=lambda name: result.comparison[name].cost)
     if (other := result.comparison[name]).difference < 0:
         doubt = ", though the gap may be chance" if other.interval[1] >= 0 else ""
-        learner = holdout.learner
         remedied = learner.calibrate or learner.calibrates or isinstance(learner, NetworkLearner)
         remedy = "" if remedied else _REMEDY
         own, theirs = cell_text(result.cost), cell_text(other.cost)
         warn(f"The advice cost {own} a row, and buying {name} only {theirs}{doubt}.{remedy}")
-    return result
 
 
 class _Purchases:
@@ -168,7 +172,8 @@ class _Purchases:
             blend = blended(source, past, whole.take(np.flatnonzero(fitted)))
             rows = with_loss_columns(holdout.rows.take(tried), ledger)
             followed = searched(source, blend).follow(rows)
-            basket = np.transpose([followed.bought.get(name, tried < 0) for name in self.hidden])
+            never = np.zeros(len(tried), dtype=bool)
+            basket = np.transpose([followed.bought.get(name, never) for name in self.hidden])
             yield "strategy", tried, basket, followed.action_index, followed.spent
             panel = self._best_panel(model, blend)
             for way, some, decider in [

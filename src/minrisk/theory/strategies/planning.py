@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from minrisk.core.base.arrays import Seed
-from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing
+from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing, warn
 from minrisk.core.base.labels import FrozenMap, Label, Name, one_or_many
 from minrisk.core.base.probabilities import generator
 from minrisk.core.decision.loss import Loss
@@ -16,6 +16,7 @@ from minrisk.core.learning.chunks import Chunk
 from minrisk.core.measuring.holdout import each_warning_once, with_groups
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.models.contract import PosteriorModel
+from minrisk.core.rows.schema import Field
 from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.rule import Rule, as_rule
 from minrisk.theory.prices import Prices
@@ -32,7 +33,7 @@ from minrisk.theory.strategies.steps import Draft, completed, costs_of
 
 def strategy(
     model: PosteriorModel | Rule,
-    loss: Loss | None = None,
+    loss: Loss | Prices | Mapping[Any, float] | None = None,
     prices: Prices | Mapping[Any, float] | None = None,
     *,
     known: Iterable[Name] | Mapping[Any, Any] = (),
@@ -48,7 +49,7 @@ def strategy(
     Parameters
     ----------
     model, loss
-        A rule; or a model, such as `network.model(variable)`, and its loss.
+        A model, such as `network.model(variable)`, and its loss. A rule stands for both.
     prices
         `Prices`, or a mapping from measurements to prices. A network's variable with no price cannot be
         measured. Any other feature with no price is known from the start.
@@ -68,9 +69,11 @@ def strategy(
     >>> round(plan.expected_cost, 6), plan.follow({"swab": [0, 1]}).action
     (0.35, array(['well', 'ill'], dtype=object))
     """
+    if isinstance(loss, Prices | Mapping) and prices is None:
+        loss, prices = None, loss
     if prices is None:
         raise InputError("A strategy needs what each measurement costs. Give `prices` (--prices).")
-    rule = as_rule(model, loss).bayes("A strategy")
+    rule = as_rule(model, cast("Loss | None", loss)).bayes("A strategy")
     own, costs = rule.model.unaffected("A strategy"), rule.loss
     findings = known if isinstance(known, Mapping) else {}
     if (rows is None) != (target is None) or (findings and rows is not None):
@@ -78,10 +81,10 @@ def strategy(
             "Give `rows` together with `target`, their classes, and with names alone in `known`. "
             "For cases with certain findings, give just the rows that have them."
         )
+    if any(map(np.ndim, findings.values())):
+        raise InputError("`known` takes names, or one value for each name. Give many cases to `follow`.")
     with each_warning_once():
         row = own.read(findings, costs.columns if findings else ())
-        if len(row) != 1:
-            raise InputError("`known` takes names, or one value for each name. Give many cases to `follow`.")
         if findings and (lacking := [name for name in costs.columns if not row.observed(name)[0]]):
             raise InputError(f"The loss uses {listing(lacking)}, which the findings lack. Add it to `known`.")
         stated = own.schema.optional and own.summary is None  # A network, most of which nobody can see.
@@ -103,11 +106,26 @@ def _labelled(rule: Rule, rows: Any, target: Any) -> tuple[Rows, Ledger]:
     model, table = rule.model, as_rows(rows)
     chunk = with_groups(Chunk.read(table, target, None), table, None)
     read = model.read(features_of(chunk, rows, model.features))
-    priors = model.priors if rule.priors_are_stated else None
+    # A fit's priors differ from the shares of its own rows only if they were stated, as for a matched sample.
+    are_its_own = model.summary is not None and model.summary.rows == chunk.counted().sum()
+    priors = model.priors if rule.priors_are_stated or are_its_own else None
     ledger = Ledger.of(chunk, table if table.named else read, model.classes, rule.loss, priors)
     if len(ledger) < 3 * FEWEST:
         raise InputError(f"{len(ledger)} labelled rows are too few to plan on. Give {3 * FEWEST} or more.")
+    if priors is None and model.priors is not None:
+        _check_shares(model, ledger)
     return read.take(ledger.kept), ledger
+
+
+def _check_shares(model: PosteriorModel, ledger: Ledger) -> None:
+    priors = model.prior_array
+    shares = np.bincount(ledger.truth, ledger.weights, len(priors))[: len(priors)]
+    excess = np.abs(shares - priors) - np.maximum(4 * np.sqrt(priors * (1 - priors) / len(ledger)), 0.02)
+    if excess[at := int(excess.argmax())] > 0:
+        warn(
+            f"Class {model.classes[at]!r} has {shares[at]:.1%} of the rows, but a prior of {priors[at]:.1%}. "
+            "The strategy goes by the rows. If the priors are right, state them in a Rule (--priors)."
+        )
 
 
 def _findings(row: Rows) -> Mapping[Name, Label]:
@@ -119,7 +137,7 @@ def _findings(row: Rows) -> Mapping[Name, Label]:
 def _from_model(source: Source) -> Strategy:
     names, loss, draft, reason = source.menu.names, source.loss, Draft(), ""
     if source.simulator is None:
-        source.model.simulator("A strategy without labelled `rows`")
+        source.model.simulator("A strategy without labelled `rows`")  # Raises if the model is the cause.
         raise InputError(
             f"The loss differs from row to row, by {listing(loss.columns) or 'its arrays'}, which the model "
             "cannot simulate. Give labelled `rows`, or put typical values in the loss."
@@ -127,9 +145,12 @@ def _from_model(source: Source) -> Strategy:
     if np.isnan(source.posterior(source.findings)).any():
         raise ImpossibleEvidenceError("No class can produce these findings. Check their values.")
     scales = list(filter(None, map(source.stated_scale, names)))
-    if not names or (len(scales) == len(names) and not source.simulator.is_simulated):
-        if is_within_limit(sizes := [len(scale.labels) for scale in scales], loss):
-            start = best_strategy(cases := source.enumerated(scales), sizes, source.menu, draft)
+    is_discrete = len(scales) == len(names) and not source.simulator.is_simulated
+    if is_discrete or not names:
+        sizes = [len(scale.labels) for scale in scales]
+        if is_within_limit(sizes, loss):
+            cases = source.enumerated(scales)
+            start = best_strategy(cases, sizes, source.menu, draft)
             return _finished(source, draft, start, scales, cases, [], "Exact: no strategy costs less.")
         reason = " There are too many combinations of results for an exact answer."
     rows, weights = source.drawn(3 * DRAWS)
@@ -145,7 +166,8 @@ def searched(source: Source, blend: Blend) -> Strategy:
     """The strategy that labelled rows, with the model's help, bear out."""
     grown = pooled(*((part.share, part.cases.take(~part.held)) for part in blend.parts))
     held = pooled(*((part.share, part.cases.take(part.held)) for part in blend.parts))
-    start = Search(grown, blend.scales, source.menu).pruned(held, draft := Draft())
+    draft = Draft()
+    start = Search(grown, blend.scales, source.menu).pruned(held, draft)
     count = len(blend.parts[0].rows)
     how = f"Searched by rollouts on {count:,} rows with the model's help, and pruned on a third of them."
     return _finished(source, draft, start, blend.scales, pooled((1, grown), (1, held)), blend.tests, how)
@@ -161,7 +183,9 @@ def _finished(
     how: str,
 ) -> Strategy:
     """Its shares are of all the `cases`. So is its cost, unless that is the highest on some `tests`."""
-    steps, start = completed(draft.steps_from(start), min(start, 0), scales, cases), min(start, 0)
+    steps = draft.steps_from(start)
+    start = 0 if steps else start
+    steps = completed(steps, start, scales, cases)
     means, errors = [], []
     for some in tests or [cases]:
         costs = costs_of(steps, some, start, np.arange(len(some.weights)))
@@ -169,15 +193,18 @@ def _finished(
         if means[-1] == math.inf:
             raise InputError("In some cases every action is forbidden, whatever is measured. Allow one.")
         errors.append(float(np.linalg.norm(some.weights * (costs - means[-1]))))
+    # It keeps the labels of only those measurements that it looks at.
+    used, findings = sorted({step.scale for step in steps}), _findings(source.findings)
+    needed, schema = {*findings, *(scales[at].name for at in used)}, source.model.schema
     return Strategy(
         expected_cost=max(means),
         uncertainty=Z_99 * max(errors) if tests else 0.0,
         method="search" if tests else "exact",
         how=how,
         actions=source.loss.actions,
-        findings=_findings(source.findings),
-        fields=tuple(map(source.model.schema.field, source.model.features)),
-        scales=tuple(scales),
-        steps=steps,
+        findings=findings,
+        fields=tuple(schema.field(name) if name in needed else Field(name) for name in source.model.features),
+        scales=tuple(scales[at] for at in used),
+        steps=tuple(step._replace(scale=used.index(step.scale)) for step in steps),
         start=start,
     )

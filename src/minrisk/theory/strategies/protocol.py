@@ -1,5 +1,7 @@
 """A strategy as people use it: printed as a protocol, and followed down a table of cases."""
 
+import itertools
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +24,8 @@ from minrisk.theory.strategies.steps import Step, flow
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_SHOWN = 60  # Steps.
+_MOST_PRINTED = 60  # Steps.
+_WIDEST = 50  # Letters, in a printed list of results.
 
 
 class Line(NamedTuple):
@@ -66,10 +69,10 @@ class Followed(Displayed):
 
     def _tables(self) -> list[Table]:
         rows = list(zip(*(own[:10].tolist() for own in (self.action, self.spent, self.lacking)), strict=True))
-        title = f"Followed for {len(self.spent):,} row{'s' * (len(self.spent) != 1)}"
-        return [
-            Table(title + ", the first 10" * (len(self.spent) > 10), ["action", "spent", "lacking"], rows)
-        ]
+        title = "Followed for 1 row" if len(rows) == 1 else f"Followed for {len(self.spent):,} rows"
+        if len(self.spent) > len(rows):
+            title += f", the first {len(rows)}"
+        return [Table(title, ["action", "spent", "lacking"], rows)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -165,8 +168,10 @@ class Strategy(Displayed, Saveable):
             scale = self.scales[step.scale]
             name = scale.name if isinstance(scale.name, str) else f"x{scale.name}"
             do = f"look at {name}" if step.price is None else f"measure {name} ({cell_text(step.price)})"
+            per_cent = bool(self.schema.field(scale.name).per_cent)
             for place, share in zip(step.places, step.shares, strict=True):
-                result = scale.words([code for code, onward in enumerate(step.then) if onward == place])
+                codes = [code for code, onward in enumerate(step.then) if onward == place]
+                result = scale.words(codes, per_cent=per_cent)
                 then = str(self.actions[~place]) if place < 0 else f"go to {place + 1}"
                 yield Line(number, do, result, then, share, place)
 
@@ -175,20 +180,37 @@ class Strategy(Displayed, Saveable):
         stated = " and ".join(f"{name} is {value}" for name, value in self.findings.items())
         return f"Protocol, where {stated}" if stated else "Protocol"
 
+    @property
+    def cost_in_words(self) -> str:
+        cost, spent = cell_text(self.expected_cost), cell_text(self.expected_spent)
+        if self.uncertainty:
+            cost += f" ± {cell_text(self.uncertainty)}"
+        return f"It costs {cost} a case, of which {spent} goes on measurements."
+
+    def table(self, most: int, width: int | None = None) -> Table:
+        """The first steps. A list of results that is wider than `width` runs on in the rows below."""
+        rows, last = list[list[str]](), 0
+        for line in itertools.takewhile(lambda line: line.step <= most, self.lines()):
+            opening = [f"{line.step}.", line.do] if line.step > last else ["", ""]
+            first, *rest = (width and textwrap.wrap(line.result, width)) or [line.result]
+            rows.append([*opening, first, line.then, _share_text(line.share)])
+            rows += [["", "", f"  {more}", "", ""] for more in rest]
+            last = line.step
+        title = self.title
+        if len(self.steps) > most:
+            title += f": the first {most:,} of {len(self.steps):,} steps. to_frame() or a .csv file has all"
+        return Table(title, ["step", "do", "if the result is", "then", "cases"], rows)
+
     def _tables(self) -> list[Table]:
-        rows, last = list[list[object]](), 0
-        for step, do, result, then, share, _ in self.lines():
-            if step <= MOST_SHOWN:
-                opening = [f"{step}.", do] if step > last else ["", ""]
-                rows.append([*opening, result, then, f"{share:.1%}"])
-            last = step
-        cut = f" The first {MOST_SHOWN} of {last:,} steps are shown, and to_frame() has all." * (
-            last > MOST_SHOWN
-        )
-        doubt = f" ± {cell_text(self.uncertainty)}" * bool(self.uncertainty)
-        cost = f"{cell_text(self.expected_cost)}{doubt} a case, of which {cell_text(self.expected_spent)}"
-        return [
-            Table(self.title, ["step", "do", "if the result is", "then", "cases"], rows),
-            Table(f"It costs {cost} goes on measurements."),
-            Table(self.how + cut),
-        ]
+        return [self.table(_MOST_PRINTED, _WIDEST), Table(self.cost_in_words), Table(self.how)]
+
+
+def _share_text(share: float) -> str:
+    """A rare way on may be the one that matters, so it is never shown as 0.0%.
+
+    >>> [_share_text(share) for share in (0.5, 0.000123, 1e-9, 0.9999)]
+    ['50.0%', '0.012%', '<0.001%', '>99.9%']
+    """
+    if 0 < share < 0.001:
+        return f"{share:.3%}" if share >= 1e-5 else "<0.001%"
+    return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"

@@ -15,6 +15,7 @@ from minrisk.networks.inference.cases import in_intervals
 
 FEWEST = 10
 """Nothing in a strategy rests on fewer rows."""
+_FLAG = ("0", "1")
 _QUANTILES = np.r_[0.003, 0.01, np.linspace(0.025, 0.975, 26), 0.99, 0.997]  # Between two lies a cut.
 
 
@@ -34,6 +35,8 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         seen = rows.observed(name)
         order = rows.numbers(name)[seen].argsort()
         x, below = rows.numbers(name)[seen][order], weights[seen][order].cumsum()
+        if np.array_equal(np.unique(x), [0, 1]):
+            return cls(name, _FLAG, (1.0,))
         cuts: tuple[float, ...] = ()
         if len(x) >= 2 * FEWEST:
             places = below.searchsorted(_QUANTILES * below[-1]).clip(FEWEST - 1, len(x) - FEWEST)
@@ -48,7 +51,7 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             column = in_intervals(rows, self.name, self.labels, lower_edges(self.cuts).tolist())
         return Field(self.name, "category", self.labels, other=other).known(column).codes
 
-    def words(self, codes: Sequence[int]) -> str:
+    def words(self, codes: Sequence[int], *, per_cent: bool = False) -> str:
         """Some results, in ascending order, of which the one past the labels is a blank.
 
         >>> Scale("age", ("a", "b", "c", "d"), (40.0, 50.0, 60.0)).words([1, 2, 4])
@@ -56,12 +59,15 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         """
         shown = [code for code in codes if code < len(self.labels)]
         parts = [str(self.labels[code]) for code in shown]
-        if self.cuts:
-            ends = [None, *(f"{cut:,.15g}" for cut in self.cuts), None]
+        if self.cuts and (per_cent or self.labels != _FLAG):
+            texts = (f"{100 * cut:,.13g}%" if per_cent else f"{cut:,.15g}" for cut in self.cuts)
+            ends = [None, *texts, None]
             lows = [ends[code] for code in shown if code - 1 not in shown]
             highs = [ends[code + 1] for code in shown if code + 1 not in shown]
             parts = list(map(_range_text, lows, highs))
-        return ", or ".join(filter(None, [", ".join(parts), "no result" * (len(shown) < len(codes))]))
+        if len(shown) < len(codes):
+            parts.append("or no result" if parts else "no result")
+        return ", ".join(parts)
 
 
 def _range_text(low: str | None, high: str | None) -> str:

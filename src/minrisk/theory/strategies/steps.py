@@ -50,7 +50,9 @@ class Draft:
         """Those that can be reached, numbered by their greatest distance from the start."""
         depths = {start: 0} if start >= 0 else {}
         for at in range(start, -1, -1):
-            for place in self._steps[at].places if at in depths else ():
+            if at not in depths:
+                continue
+            for place in self._steps[at].places:
                 if place >= 0:
                     depths[place] = max(depths.get(place, 0), depths[at] + 1)
         numbers = {at: number for number, at in enumerate(sorted(depths, key=lambda at: (depths[at], at)))}
@@ -75,11 +77,11 @@ def costs_of(steps: Sequence[Step], cases: Cases, start: int, rows: Ints) -> Flo
     """For these rows, which ascend, the prices paid from a place onward and the risk of the action."""
     costs = np.zeros(len(rows))
     for at, here in flow(steps, cases.codes, start, rows):
-        costs[rows.searchsorted(here)] += cases.risks[here, ~at] if at < 0 else steps[at].price or 0
+        costs[rows.searchsorted(here)] += cases.risks[here, ~at] if at < 0 else (steps[at].price or 0)
     return costs
 
 
-def completed(steps: Sequence[Step], start: int, scales: Sequence[Scale], cases: Cases) -> tuple[Step, ...]:
+def completed(steps: Sequence[Step], start: int, scales: Sequence[Scale], cases: Cases) -> list[Step]:
     """The steps with their shares, and with a way on for a blank or a label that none of the cases had.
 
     That is the way that would cost least if all who come to the step took it.
@@ -92,10 +94,11 @@ def completed(steps: Sequence[Step], start: int, scales: Sequence[Scale], cases:
         weights, results = cases.weights[rows], cases.codes[rows, step.scale] % len(step.then)
         shares = np.bincount(results, weights, len(step.then))
         unseen = shares == 0
-        unseen[:-1] &= scales[step.scale].cuts is None
+        if scales[step.scale].cuts is not None:  # An empty range still goes with its neighbours.
+            unseen[:-1] = False
         ways = dict.fromkeys([*step.places, ~cases.best_action(rows)])
         safest = min(ways, key=lambda place: float(weights @ costs_of(steps, cases, place, rows)))
         then = np.where(unseen, safest, step.then)
         step = step._replace(then=tuple(then.tolist()))
         done[at] = step._replace(shares=tuple(float(shares[then == place].sum()) for place in step.places))
-    return tuple(done)
+    return done
