@@ -15,6 +15,7 @@ from minrisk.core.base.labels import FrozenMap, Name, one_or_many
 from minrisk.core.decision.decisions import bayes_decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk
+from minrisk.core.learning.learner import ChunkLearner
 from minrisk.core.learning.packed import positions
 from minrisk.core.measuring.evaluation import comparison_table, interval_text
 from minrisk.core.measuring.holdout import Holdout, each_warning_once
@@ -67,18 +68,15 @@ class Backtest(Displayed):
     strategy: "Backtest | None" = None
 
     def _tables(self) -> list[Table]:
-        shown = self.strategy or self
-        way = "strategy" if "advice" in shown.comparison else "advice"
+        way = "strategy" if "advice" in self.comparison else "advice"
         costs = [
-            ["in all", shown.cost, f"95% interval {interval_text(shown.interval)}"],
-            ["on measurements", shown.spent, ""],
+            ["in all", self.cost, f"95% interval {interval_text(self.interval)}"],
+            ["on measurements", self.spent, ""],
         ]
-        bought = {way: shown.bought} | ({"advice": self.bought} if self.strategy else {})
-        shares = [[str(name), *(own[name] for own in bought.values())] for name in self.bought]
         return [
             Table(f"Cost a row, following the {way}", (), costs),
-            comparison_table("Buying instead", shown.comparison),
-            Table("Share of rows that bought", ["measurement", *bought], shares),
+            comparison_table("Buying instead", self.comparison),
+            Table("Bought", ["measurement", "share of rows"], [[str(k), v] for k, v in self.bought.items()]),
         ]
 
 
@@ -135,15 +133,18 @@ def backtest(
         )
 
     result = replace(measured("advice"), strategy=measured("strategy"))
-    name = min(_WAYS[:2], key=lambda name: result.comparison[name].cost)
+    _warn_if_advice_lost(result, holdout.learner)
+    return result
+
+
+def _warn_if_advice_lost(result: Backtest, learner: ChunkLearner) -> None:
+    name = min("nothing", "everything", key=lambda name: result.comparison[name].cost)
     if (other := result.comparison[name]).difference < 0:
         doubt = ", though the gap may be chance" if other.interval[1] >= 0 else ""
-        learner = holdout.learner
         remedied = learner.calibrate or learner.calibrates or isinstance(learner, NetworkLearner)
         remedy = "" if remedied else _REMEDY
         own, theirs = cell_text(result.cost), cell_text(other.cost)
         warn(f"The advice cost {own} a row, and buying {name} only {theirs}{doubt}.{remedy}")
-    return result
 
 
 class _Purchases:
@@ -171,7 +172,8 @@ class _Purchases:
             blend = blended(source, past, whole.take(np.flatnonzero(fitted)))
             rows = with_loss_columns(holdout.rows.take(tried), ledger)
             followed = searched(source, blend).follow(rows)
-            basket = np.transpose([followed.bought.get(name, tried < 0) for name in self.hidden])
+            never = np.zeros(len(tried), dtype=bool)
+            basket = np.transpose([followed.bought.get(name, never) for name in self.hidden])
             yield "strategy", tried, basket, followed.action_index, followed.spent
             panel = self._best_panel(model, blend)
             for way, some, decider in [
