@@ -81,9 +81,9 @@ class Scores:
         for v in np.flatnonzero(self.sizes).tolist():
             codes[v] = self._variables[v].values
         repeats: Floats | Ints = np.ones(self._rows)
+        tags = np.random.default_rng(0).integers(1, 2**63, n + 1)
         if not self._continuous:
             # Equal cases are counted once. They are known by a random sum of their codes.
-            tags = np.random.default_rng(0).integers(1, 2**63, n + 1)
             sums = sum(tag * column for tag, column in zip(tags, codes, strict=False))
             _, firsts, repeats = np.unique(sums, return_index=True, return_counts=True)
             codes = codes.take(firsts, axis=1)
