@@ -1,5 +1,6 @@
 """The package as people install and import it."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -51,7 +52,9 @@ def test_the_site_builds_with_no_broken_link_and_every_public_name(tmp_path):
     assert [name for name in names if f'id="minrisk.{name}"' not in reference] == []
 
 
-def test_a_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path, examples):
+def test_a_built_wheel_runs_the_readme_outside_the_checkout(tmp_path, examples, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
 
@@ -75,23 +78,16 @@ def test_a_built_wheel_runs_the_main_job_outside_the_checkout(tmp_path, examples
     assert run(python, "-c", "import minrisk; print(minrisk.__file__)").startswith(str(site))
     assert run(command, "--version").strip() == mr.__version__
     assert (site / f"minrisk-{mr.__version__}.dist-info").is_dir()
-    run(
-        command,
-        "fit",
-        examples / "fish/past.csv",
-        "--target",
-        "species",
-        "--method",
-        "gaussian",
-        "-o",
-        "fish.json",
-    )
-    decided = run(
-        command, "decide", "fish.json", examples / "fish/new.csv", "--loss", examples / "fish/loss.csv"
-    )
-    assert decided.splitlines()[1].startswith("001,8.48,63.9,north,pack as sea bass,")
-    run(command, "report", "fish.json", "-o", "fish.html")
-    assert "<svg" in (tmp_path / "fish.html").read_text(encoding="utf-8")
+
+    shutil.copytree(examples, tmp_path / "examples")
+    monkeypatch.setenv("PATH", str(command.parent), prepend=os.pathsep)
+    # These leave out the service, which the README's own test starts and stops.
+    steps = re.findall(r"(?m)^\$ ((?:printf|minrisk) .*[^&\n])$", (ROOT / "README.md").read_text("utf-8"))
+    run("bash", "-e", "-c", "\n".join(steps))
+    assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    decided = mr.read_table(tmp_path / "decisions.csv")
+    assert len(decided) == 1200
+    assert set(decided["action"]) == {"approve", "decline"}
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

@@ -116,9 +116,10 @@ assert dict.copy(matplotlib.rcParams) == before and figure.get_size_inches().tol
 
 
 def test_the_manual_draws_every_figure_and_has_no_stray_picture():
-    manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    pages = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     assert set(re.findall(r"\bplot\.(\w+)\(", manual)) == set(plot.__all__)
-    assert set(re.findall(r"\]\(figures/(.+?)\)", manual)) == {
+    assert set(re.findall(r"\]\((?:docs/)?figures/(.+?)\)", manual)) == {
         path.name for path in (DOCS / "figures").iterdir()
     }
 
