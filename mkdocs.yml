@@ -58,64 +58,53 @@ plugins:
 nav:
   - Home: index.md
   - getting-started.md
-  - Worked examples:
-      - guide-credit.md
-      - guide-lending-review.md
-      - guide-biopsy.md
-      - guide-diagnosis.md
-      - guide-sorter.md
-      - uncertain-costs.md
-  - Turn costs into actions:
-      - deciding.md
-      - rules.md
-      - thresholds.md
-      - priors.md
-      - rules-under-limits.md
-      - information.md
-      - minimax.md
-  - Get probabilities:
+  - 1. Fit a model:
+      - tables.md
       - fitting.md
       - methods.md
-      - gaussian.md
       - own-models.md
       - calibration.md
-      - models.md
-  - Check and explain:
+  - 2. Make a rule:
+      - deciding.md
+      - rules.md
+      - rules-under-limits.md
+      - treatments.md
+      - information.md
+  - 3. Check it:
       - evaluation.md
-      - validation.md
+      - uncertain-costs.md
       - reasons.md
-      - outliers.md
       - report.md
       - plots.md
-  - Deploy:
-      - large-files.md
-      - clusters.md
+  - 4. Deploy and monitor it:
       - serving.md
+      - large-files.md
       - export.md
-      - scorecard.md
-      - scikit-learn.md
       - monitoring.md
+  - Worked examples:
+      - guide-lending.md
+      - guide-biopsy.md
+      - guide-diagnosis.md
   - Bayesian networks:
       - networks.md
-      - continuous-nodes.md
       - learning-networks.md
       - influence-diagrams.md
-      - query.md
       - network-files.md
-  - Theory:
+  - Textbook theory:
       - tutorial.md
-      - gallery.md
-      - risk.md
+      - models.md
+      - gaussian.md
       - geometry.md
-  - Commands and files:
+      - risk.md
+      - minimax.md
+  - Look up:
       - commands.md
-      - tables.md
       - model-files.md
+      - limits.md
+      - glossary.md
   - Python reference:
       - All names: library.md
-  - glossary.md
   - About:
-      - limits.md
       - benchmarks.md
       - changelog.md
       - contributing.md
