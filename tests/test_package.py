@@ -96,7 +96,7 @@ def test_make_demo_fits_and_decides(tmp_path, examples):
     # This environment stands in for the one that make would build.
     command = ["make", "-f", ROOT / "Makefile", "demo", f"VENV={sys.prefix}", "-o", f"{sys.prefix}/.product"]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert "007,5.53,62.9,south,reject,0.3," in printed
+    assert "007,5.53,62.9,south,reject,0.3" in printed
 
 
 def test_the_reading_list_names_real_files_and_counts_them_to_within_a_tenth():

@@ -405,6 +405,7 @@ def test_a_rule_refuses_a_second_loss_wherever_a_model_and_a_loss_are_taken(tmp_
             if "loss" in parameters and next(iter(parameters)) in ("model", "result"):
                 needed = {n: arguments[n] for n, p in list(parameters.items())[1:] if p.default is p.empty}
                 needed |= {"output": tmp_path / "out.csv"} if name == "decide_file" else {}
+                needed |= {"prices": {"debt": 1}} if name == "strategy" else {}
                 needed |= {"rows": dd.from_pandas(WRITTEN)} if module is distributed else {}
                 with pytest.raises(mr.InputError, match="The rule has its own loss"):
                     call(rule, loss=cases.BY_AMOUNT, **needed)

@@ -47,15 +47,21 @@ def arguments(name):
         "reasons": lambda: mr.explain(MODEL, rows),
         "measurements": lambda: mr.value_of_information(MODEL, {}),
         "strategy": lambda: mr.strategy(MODEL, prices={FEATURE: 0.01, LONG: 1}),
+        "limit": lambda: mr.Rule(MODEL).within([mr.Limit(ODD, at_most=0.2)], rows),
         "network": lambda: mr.Network({FEATURE: mr.Node([ODD, LONG], [0.5, 0.5])}),
     }
     return special.get(name, lambda: MODEL)()
 
 
+def draw(name, subject, **options):
+    rows = [MODEL.sample(40, seed=0)] if name == "limit" else []
+    return getattr(plot, name)(subject, *rows, **options)
+
+
 @pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 @pytest.mark.parametrize("name", sorted(set(plot.__all__) - {"dot"}))
 def test_names_show_as_typed_and_nothing_is_cut_off(name):
-    figure, svg = getattr(plot, name)(arguments(name), ax=sheet(5.2, 3.7)).figure, io.BytesIO()
+    figure, svg = draw(name, arguments(name), ax=sheet(5.2, 3.7)).figure, io.BytesIO()
     with mpl.rc_context({"svg.fonttype": "none"}):
         figure.savefig(svg, format="svg")
     shown = " ".join(text.text or "" for text in ElementTree.fromstring(svg.getvalue()).findall(".//{*}text"))
@@ -81,7 +87,7 @@ def test_without_a_layout_engine_the_axes_make_way(name):
 @pytest.mark.parametrize("name", plot.__all__)
 def test_the_wrong_kind_of_thing_is_refused(name):
     with pytest.raises(mr.InputError, match=r"Pass "):
-        getattr(plot, name)("model.json")
+        draw(name, "model.json")
 
 
 def test_letters_that_the_font_lacks_come_from_another():

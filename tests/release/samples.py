@@ -456,7 +456,7 @@ SAMPLES = {
     ),
     "classifier": classifier(
         lambda: BayesClassifier(loss=by_length(), method="gaussian", calibrate=True).fit(*batch(0, 40)),
-        STREAM,
+        BAYES,
     ),
     "classifier_unnamed": classifier(
         lambda: BayesClassifier(covariance="full", components=2).fit(*numbers(0, 60)), BAYES, numbers

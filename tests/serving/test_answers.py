@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -100,7 +101,8 @@ def test_requests_that_are_decided_together_share_no_error_caution_or_answer(pat
     async def together():
         return await asyncio.gather(*(service.decide([case]) for case in cases), return_exceptions=True)
 
-    found = dict(enumerate(asyncio.run(together())))
+    with ThreadPoolExecutor() as thread:  # A browser of other tests may hold this one's event loop.
+        found = dict(enumerate(thread.submit(asyncio.run, together()).result()))
     assert sizes[0] == 40
     assert "'high'" in str(found.pop(7))
     assert [own[0]["probabilities"]["bad"] for own in found.values()] == approx(

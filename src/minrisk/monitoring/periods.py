@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minrisk.core.base.display import Displayed, Table, frame_of, tables_of
-from minrisk.core.base.labels import FrozenMap, Label, Name
+from minrisk.core.base.labels import Label, Name
 from minrisk.core.decision.limit import Limit
 from minrisk.core.measuring.evaluation import interval_text
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
@@ -85,7 +85,7 @@ class Period(Displayed):
     class_shares: Mapping[Label, float] | None = None
     baseline: float = math.nan
     baseline_action: Label | None = None
-    limits: Mapping[Limit, Standing] = field(default_factory=FrozenMap)
+    limits: Mapping[Limit, Standing] | None = None
     off_policy: OffPolicyEvaluation | None = None
 
     @property

@@ -52,5 +52,5 @@ def least_risky(risks: Floats, gains: Floats | float = 0.0) -> Ints:
     worse = risks > (lowest + TIE * (np.abs(lowest) + gains))[:, None]
     # The first that is no worse has the greatest countdown. `argmax` is slow over so short an axis.
     countdown = np.arange(actions, 0, -1, dtype=np.min_scalar_type(actions))
-    counted: Ints = ((~worse * countdown).max(axis=1) * ~np.isnan(lowest)).astype(np.intp)
-    return actions - counted
+    counted = (~worse * countdown).max(axis=1) * ~np.isnan(lowest)
+    return np.asarray(actions - counted.astype(np.intp))

@@ -52,7 +52,7 @@ class Engine:
         seconds = 0.0
         for names, gaussians in self._correlated.items() if len(rows) > 1 else ():
             missing = np.isnan(rows.matrix(names)).sum(axis=1)
-            seconds += gaussians * float(3e-7 * np.count_nonzero(missing) + 3e-8 * (missing @ missing))
+            seconds += gaussians * float(1.2e-6 * np.count_nonzero(missing) + 3e-8 * (missing @ missing))
         return seconds
 
     @cached_property
