@@ -1,6 +1,7 @@
 """The command as a process: its defaults, its guards, and how it stops."""
 
 import base64
+import gzip
 import json
 import resource
 import signal
@@ -160,3 +161,8 @@ def test_a_body_past_the_limit_is_refused_before_it_is_read(client):
         assert connection.getresponse().status == 413
     assert client.send("/decide", [CASE] * 10_001).status == 413
     assert client.send("/decide", b'{"x": 0}'.ljust(1_000_000)).status == 200
+
+
+def test_a_compressed_body_is_told_so(client):
+    reply = client.send("/decide", gzip.compress(b'{"x": 0}'), {"Content-Encoding": "gzip"})
+    assert (reply.status, "compressed" in reply.json["error"]) == (415, True)

@@ -46,9 +46,8 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     _check(wanted, rule, confidence)
     cases = Cases.of(rule.without_limits(), wanted, rows, target)
     _check_classes(wanted, cases, confidence)
-    summary = rule.model.summary
-    if target is not None and summary is not None and summary.rows == len(cases.table):
-        warn(f"The model was fitted to {summary.rows:,} rows too. If to these, the limits may not hold.")
+    if target is not None and rule.model.summary is not None:
+        rule.model.summary.warn_if_as_many(len(cases.table))
     cases, found = _cheapest_of_both(cases, wanted, confidence)
     if rule.exploration is not None:
         found = cases.with_room(found, rule.exploration)

@@ -96,6 +96,8 @@ def _check_size(size: int, most: int) -> None:
 
 async def body_of(request: Request, most: int) -> bytes:
     """A body that came in chunks has stated no length, so it is measured as it comes."""
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "The body is compressed. Send it as it is, with no Content-Encoding.")
     body, more = bytearray(), True
     while more:
         message = await request.receive()

@@ -125,8 +125,8 @@ def _from_rows(
 
     model = model.uncalibrated if model.is_generative else model
     table, truth, _ = labelled_rows(model, rows, target)
-    if model.summary is not None and model.summary.rows == len(table):
-        warn(f"The model was fitted to {len(table):,} rows too. If to these, the limit may not hold.")
+    if model.summary is not None:
+        model.summary.warn_if_as_many(len(table))
     logs, label = model.scaled_log_likelihood(table), model.classes[protected]
     ratios = log_ratio(logs) * (1 if protected else -1)
     own = np.sort(np.where(np.isnan(ratios), -np.inf, ratios)[truth == protected])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from minrisk.core.base.display import Displayed, Table
-from minrisk.core.base.errors import listing
+from minrisk.core.base.errors import listing, warn
 
 _FEW_ROWS = 20
 
@@ -79,6 +79,14 @@ class FitSummary(Displayed):
         if self.leaks:
             return f"column {listing(self.leaks)} all but gives the class away, and may be known too late"
         return f"the model has seen only {self.rows} rows" if self.rows < _FEW_ROWS else None
+
+    def warn_if_as_many(self, rows: int) -> None:
+        """For rows that a limit is set on, which the fit must not have seen."""
+        if rows == self.rows:
+            warn(
+                f"The model was fitted to as many rows as these, {rows:,}. If they are the same rows, limits "
+                "that are set on them may not hold for new ones. Use rows that were held out."
+            )
 
     def _tables(self) -> list[Table]:
         uses = [[str(use.name), use.role, use.reason] for use in self.columns]

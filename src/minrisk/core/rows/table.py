@@ -231,9 +231,9 @@ def check_formula_names(names: Sequence[Name], present: Sequence[Name]) -> None:
     found = match_names(names, present)
     if unknown := [name for name in names if name not in found]:
         raise InputError(
-            f"The loss's formulas use {listing(unknown)}, which is no parameter, and the rows have no column "
-            f"{listing(unknown)}; they have {listing(present)}.{hint(unknown[0], present)} Correct the "
-            "formula, add the column, or give the name a value with `parameters` (--parameters)."
+            f"The loss's formulas or the limits use {listing(unknown)}, which is no parameter, and the rows "
+            f"have no column {listing(unknown)}; they have {listing(present)}.{hint(unknown[0], present)} "
+            "Add the column, correct the formula, or give the name a value with `parameters` (--parameters)."
         )
 
 
