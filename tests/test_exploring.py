@@ -47,6 +47,12 @@ def test_the_propensity_is_the_chance_of_the_action_that_was_drawn():
         assert ((made.action_index == action) / made.propensity).mean() == pytest.approx(1, abs=0.12)
 
 
+def test_who_explores_does_not_follow_from_rows_that_were_sampled_with_the_same_seed():
+    made = mr.Rule(SCORES, LOSS, explore=0.1).decide(PD, seed=1)
+    explored, bad = made.propensity < 0.5, (ROWS["class"] == "bad").to_numpy()
+    assert bad[explored].mean() == pytest.approx(0.15, abs=0.02)
+
+
 def test_a_score_explores_evenly_until_it_is_given_rows():
     usual, even = mr.Rule(SCORES, LOSS), mr.Rule(SCORES, LOSS, explore=0.05)
     np.testing.assert_allclose(moved(even, usual, PD), 0.05)

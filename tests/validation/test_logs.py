@@ -41,7 +41,7 @@ class ByHand(mr.PosteriorModel):
 
 def by_hand():
     """The rule that makes the offer where x1 is above 0, by a cost too small to matter."""
-    cells = {"none": 0, "offer": "-1e-9 * x1"}
+    cells = {"none": 0, "offer": "if(x1 > 0, -1e-9, 1e-9)"}
     return mr.Rule(ByHand(), mr.Loss({a: {"stays": c, "leaves": f"10 + {c}"} for a, c in cells.items()}))
 
 

@@ -161,23 +161,13 @@ def evaluate(
         if test is not None and folds != _FOLDS:
             raise InputError("--folds has no meaning with --test, which holds nothing out. Leave it out.")
         wanted = stated_limits(limits, loss)
-        asked |= {"limits": wanted, "confidence": confidence}
-        rows, column, costs, options = _past(
-            data,
-            target,
-            loss,
-            parameters,
-            [*filter(None, [by]), *columns_of(wanted)],
-            fitting.options() | log,
-            reading,
-        )
+        beside, options = [*filter(None, [by]), *columns_of(wanted)], fitting.options() | log
+        rows, column, costs, options = _past(data, target, loss, parameters, beside, options, reading)
         options["priors"] = stated_priors(fitting.priors, loss)
-        unseen = (
-            None
-            if test is None
-            else _test_rows(test, rows, column, costs, by, columns_of(wanted), options, reading)
-        )
-        result = evaluated(rows, column, costs, folds=folds, test=unseen, compare=compare, **asked, **options)
+        if test is not None:
+            options["test"] = _test_rows(test, rows, column, costs, by, columns_of(wanted), options, reading)
+        refitting = {"folds": folds, "compare": compare, "limits": wanted, "confidence": confidence}
+        result = evaluated(rows, column, costs, **refitting, **asked, **options)
     if isinstance(result, OffPolicyEvaluation):
         unfit = {"--against": against, "--decision-curve": decision_curve, "--sweep": sweep}
         refuse(unfit, "needs each case's class under every action, and cannot go with --action")

@@ -12,9 +12,8 @@ from minrisk.core.learning.chunks import Chunk
 from minrisk.core.learning.copies import fold_keys, originals
 from minrisk.core.learning.learner import ChunkLearner
 from minrisk.core.learning.packed import sorted_labels, used
-from minrisk.core.learning.propensities import cross_fitted_propensities
+from minrisk.core.learning.propensities import check_propensities, cross_fitted_propensities
 from minrisk.core.measuring.evaluation import or_priors
-from minrisk.core.measuring.logs import check_propensities
 from minrisk.core.models.summary import FitSummary
 from minrisk.core.rows.columns import coded
 from minrisk.effects.history import MOST_ACTIONS, History, read_history
@@ -136,7 +135,7 @@ def _is_plain_trial(history: History) -> bool:
     """Whether each action had one propensity in all rows. Those that belie the actions are refused."""
     got, stated = history.taken.codes[:, None] == np.unique(history.taken.codes), history.propensity[:, None]
     others = (1 - stated) / (got.shape[1] - 1)
-    check_propensities(got.astype(float), np.where(got, stated, others), history.chunk.mass)
+    check_propensities(got.astype(float), np.where(got, stated, others), history.chunk)
     return bool(stated.max() < 1) and not any(np.ptp(stated[rows]) for rows in got.T)
 
 

@@ -1,4 +1,4 @@
-"""Each action's probability under past practice, estimated from the features."""
+"""Each action's probability under past practice: estimated from the features, or stated and checked."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.base.errors import RowError, withheld
+from minrisk.core.base.errors import InputError, RowError, withheld
 from minrisk.core.base.labels import plain
 from minrisk.core.learning.chunks import Chunk, column_for
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Coded, coded
 from minrisk.core.rows.table import Rows
+
+_BANDS = 5  # Of the propensities, in each of which the actions are counted.
+_LUCK = 5  # Standard errors.
+_MISPLACED = 0.02  # Of all the rows. Propensities that were estimated elsewhere are a little off.
 
 
 def cross_fitted_propensities(
@@ -43,3 +47,33 @@ def stated_propensities(rows: Rows, stated: Any, taken: Coded, start: int) -> Fl
             "and at most 1.",
         )
     return found
+
+
+def check_propensities(done: Floats, practice: Floats, chunk: Chunk) -> None:
+    """Each action must have been taken about as often as its chances say. Both are (rows, actions).
+
+    With two actions all the chances are known, and must hold among the rows of low and of high chances alike.
+    """
+    weights, drawn_with = chunk.mass / chunk.mass.sum(), np.arange(len(chunk))
+    if chunk.keys is not None and not np.isnan(chunk.keys[:, 0]).any():  # One draw may serve a whole group.
+        drawn_with = np.unique(chunk.keys[:, 0], return_inverse=True)[1]
+
+    def luck(spreads: Floats) -> float:
+        return _LUCK * float(np.linalg.norm(np.bincount(drawn_with, weights * spreads)))
+
+    inverses = done / np.maximum(practice, 1e-100)
+    is_wrong = any(weights @ each - 1 > max(luck(each), 0.1) for each in inverses.T)
+    if len(tried := np.flatnonzero(done.any(axis=0))) == 2:
+        got, chance = done[:, tried[0]], practice[:, tried[0]]
+        band = np.minimum(np.floor(chance * _BANDS), _BANDS - 1)
+        for rows in (band >= 0, *(band == number for number in range(_BANDS))):
+            gap, spreads = abs(weights @ (rows * (got - chance))), rows * np.sqrt(chance * (1 - chance))
+            # A few rows have longer tails than the normal curve.
+            is_wrong |= gap > max(luck(spreads) + 2 * weights.max(), _MISPLACED)
+    if is_wrong:
+        raise InputError(
+            "The actions were not taken as often as the propensities say. Give each row the probability of "
+            "the action that it got, which for an untreated row is that of no treatment, and keep the rows "
+            "of every action. If one draw served several rows, name their `groups`. Or leave `propensity` "
+            "out, to have it estimated."
+        )

@@ -133,11 +133,11 @@ def evaluate(
         if isinstance(by, str) and options.get("features") is None:
             options["ignore"] = (*one_or_many(options.get("ignore", ())), by)
 
-        def rule_of(model: PosteriorModel, training: Rows) -> Rule:
-            return Rule(model, loss).within(wanted, training, confidence=confidence)
+        def limited(rule: Rule, training: Rows) -> Rule:
+            return rule.within(wanted, training, confidence=confidence)
 
         with each_warning_once():
-            logged = logged_in_folds(log, table, rule_of, folds, test, options | {"seed": seed})
+            logged = logged_in_folds(log, table, loss, limited, folds, test, options | {"seed": seed})
         return _judged(logged, table if test is None else as_rows(test), by)
     with each_warning_once():
         holdout = Holdout.of(rows, target, loss, folds=folds, seed=seed, test=test, stated=options, by=by)

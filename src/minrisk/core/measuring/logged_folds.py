@@ -10,6 +10,7 @@ import numpy as np
 from minrisk.core.base.arrays import Flags, Ints
 from minrisk.core.base.display import progress
 from minrisk.core.base.errors import InputError, withheld
+from minrisk.core.decision.loss import Loss, aligned
 from minrisk.core.learning.chunks import Chunk, column_for, is_name
 from minrisk.core.learning.copies import fold_keys, originals
 from minrisk.core.learning.fitting import fit
@@ -17,8 +18,7 @@ from minrisk.core.learning.folds import fold_numbers, splits
 from minrisk.core.learning.methods import learner_for
 from minrisk.core.measuring.logs import Answers, Log
 from minrisk.core.measuring.off_policy import Logged
-from minrisk.core.models.contract import PosteriorModel
-from minrisk.core.rows.columns import coded
+from minrisk.core.rows.columns import Coded, coded
 from minrisk.core.rows.table import Rows
 from minrisk.core.rules.rule import Rule
 
@@ -28,19 +28,22 @@ _BY_ROW = ("target", "action", "propensity", "weights", "groups", "time")
 def logged_in_folds(
     log: Log,
     table: Rows,
-    rule_of: Callable[[PosteriorModel, Rows], Rule],
+    loss: Loss | None,
+    limited: Callable[[Rule, Rows], Rule],
     folds: int,
     test: Any,
     options: Mapping[str, Any],
 ) -> Logged:
-    """`rule_of` makes a rule of a model and its training rows. The `options` are those of `fit`."""
+    """`limited` sets any limits of a rule on its training rows. The `options` are those of `fit`."""
     stated = {**options, "target": log.target, "action": log.action, "propensity": log.propensity}
     as_values = [role for role in _BY_ROW if role in stated and np.ndim(stated[role])]
     values = {role: column_for(table, stated[role], role) for role in as_values}
+    actions = coded(column_for(table, log.action, "action"))
 
     def learned(rows: Flags | slice) -> Rule:
         own, training = {role: column[rows] for role, column in values.items()}, table.take(rows)
-        return rule_of(fit(training, **(stated | own)), training)
+        model = fit(training, **(stated | own))
+        return limited(Rule(model, loss and _without(loss, actions, rows)), training)
 
     if test is not None:
         if values:
@@ -48,7 +51,7 @@ def logged_in_folds(
         return log.measured(learned(slice(None)), test)
     learner = learner_for(**options)
     chunk = Chunk.read(table, log.target, log.weights, learner)
-    taken, keys = coded(column_for(table, log.action, "action")).codes + 1, chunk.keys
+    taken, keys = actions.codes + 1, chunk.keys
     if keys is None and (copies := _copies(chunk, taken, log.action)) is not None:
         keys = fold_keys(copies)
         log = replace(log, groups=keys[:, 0])
@@ -59,7 +62,16 @@ def logged_in_folds(
     for fitted, _ in progress(pairs, "Folds"):
         with withheld() if rules else nullcontext():  # Each fold would say the same, in its own numbers.
             rules.append(learned(fitted))
-    return _held_out(log, table, rules, [held for _, held in pairs], fold)
+    whole = aligned(loss, rules[-1].model.classes)
+    return _held_out(log, table, whole, rules, [held for _, held in pairs], fold)
+
+
+def _without(loss: Loss, actions: Coded, fitted: Flags | slice) -> Loss:
+    """The loss, with those actions forbidden that only the held-out rows got: a rare one, or a new one."""
+    taken = actions.recode(loss.actions)[0]
+    lacking = [loss.actions[at] for at in np.setdiff1d(taken[taken >= 0], taken[fitted])]
+    forbidden = {action: dict.fromkeys(loss.classes, np.inf) for action in lacking}
+    return Loss(loss.with_series() | forbidden, parameters=loss.parameters) if lacking else loss
 
 
 def _copies(chunk: Chunk, taken: Ints, action: Any) -> Ints | None:
@@ -69,9 +81,11 @@ def _copies(chunk: Chunk, taken: Ints, action: Any) -> Ints | None:
     return originals(map(chunk.rows.column, features), kinds)
 
 
-def _held_out(log: Log, table: Rows, rules: Sequence[Rule], folds: Sequence[Flags], fold: Ints) -> Logged:
+def _held_out(
+    log: Log, table: Rows, loss: Loss, rules: Sequence[Rule], folds: Sequence[Flags], fold: Ints
+) -> Logged:
     """Each rule on its own fold, beside the rule of the fold before."""
-    shape = len(table), len(rules[0].loss.actions), len(rules[0].loss.classes)
+    shape = len(table), len(loss.actions), len(loss.classes)
     found = Answers(np.full(shape[:2], np.nan), np.zeros(shape[:2]), np.zeros(shape), fold)
     changes = np.zeros(shape[:2])
     for at, held in enumerate(folds):
@@ -80,7 +94,7 @@ def _held_out(log: Log, table: Rows, rules: Sequence[Rule], folds: Sequence[Flag
             own, other = (Answers.of(rule, table.take(held)) for rule in pair)
         found.policy[held], found.risks[held], found.posterior[held], _ = own
         changes[held] = np.nan_to_num(own.policy - other.policy)
-    logged = log.measured(rules[-1], table, found)
+    logged = log.answered(rules[-1].model, loss, table, found, held_out=True)
     # Two folds share most of their rows. For rules that cut at a threshold, this scales to unshared ones.
     scale = (max(len(folds) - 1, 1) / 8) ** 0.25
     return replace(logged, wobble=scale * changes[logged.estimator.ledger.kept])

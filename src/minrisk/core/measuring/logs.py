@@ -9,18 +9,23 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, hint, listing, warn, withheld
-from minrisk.core.base.labels import Matcher, Name, match_names, one_or_many
+from minrisk.core.base.labels import Label, Matcher, Name, match_names, one_or_many
 from minrisk.core.decision.by_action import cell_costs
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import widened
 from minrisk.core.learning.chunks import Chunk, column_for
 from minrisk.core.learning.copies import fold_keys, originals
 from minrisk.core.learning.methods import learner_for
-from minrisk.core.learning.propensities import cross_fitted_propensities, stated_propensities
+from minrisk.core.learning.propensities import (
+    check_propensities,
+    cross_fitted_propensities,
+    stated_propensities,
+)
 from minrisk.core.measuring.doubly_robust import DoublyRobust
 from minrisk.core.measuring.holdout import with_groups
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.measuring.off_policy import UNRECORDED, Logged
+from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Coded, coded
 from minrisk.core.rows.logged import LAST_LOGGED, log_marks, logged_propensity
 from minrisk.core.rows.table import Rows, as_rows
@@ -66,16 +71,16 @@ class _Arms(NamedTuple):
     shown_by: Ints  # (arms,): an action that shows each.
 
     @classmethod
-    def of(cls, rule: Rule, done: Floats, known: Flags) -> "_Arms":
+    def of(cls, model: PosteriorModel, actions: Sequence[Label], done: Floats, known: Flags) -> "_Arms":
         """From the actions that were taken (rows, actions), and which rows have an outcome."""
-        rows, outcomes, actions = done.sum(axis=0), known @ done, rule.loss.actions
+        rows, outcomes = done.sum(axis=0), known @ done
         response = outcomes / np.maximum(rows, 1)
         hiding = response < _HIDING * response.max()
-        if rule.model.action_column is None:  # If some action hides the class, none is taken to change it.
+        if model.action_column is None:  # If some action hides the class, none is taken to change it.
             hiding &= rows > 0
             joined = np.full(len(rows), hiding.any())
         else:  # What is known to change the class is not like another action for lack of outcomes.
-            unobserved = list(map(Matcher(actions).find, rule.model.unobserved))
+            unobserved = list(map(Matcher(actions).find, model.unobserved))
             joined = hiding = hiding & [at in unobserved for at in range(len(rows))]
         usual = outcomes[: len(actions)].argmax()
         shown_by, of_action = np.unique(np.where(joined, usual, range(len(rows))), return_inverse=True)
@@ -103,10 +108,14 @@ class Log:
             return None
         return replace(self, propensity=None) if _is_absent(self.propensity, present) else self
 
-    def measured(self, rule: Rule, rows: Any, held_out: Answers | None = None) -> Logged:
-        """The rule on these rows; or the answers of rules like it that were each fitted to other rows."""
-        model, loss, table = rule.model, rule.loss, rule.model.schema.respelled(as_rows(rows))
-        answers = Answers.of(rule, rows) if held_out is None else held_out
+    def measured(self, rule: Rule, rows: Any) -> Logged:
+        return self.answered(rule.model, rule.loss, rows, Answers.of(rule, rows), held_out=False)
+
+    def answered(
+        self, model: PosteriorModel, loss: Loss, rows: Any, answers: Answers, *, held_out: bool
+    ) -> Logged:
+        """The answers are the model's; or if `held_out`, those of models like it, fitted to other rows."""
+        table = model.schema.respelled(as_rows(rows))
         chunk = with_groups(Chunk.read(table, self.target, self.weights), table, self.groups)
         logged, read = coded(column_for(table, self.action, "action")), model.read(rows, loss.columns)
         ledger = ledger_of(chunk, table if table.named else read, loss, _usable(logged, answers))
@@ -118,13 +127,13 @@ class Log:
             stated = stated_propensities(table, self.propensity, logged, 0)[ledger.kept]
         practice, floors = _practice(past, done, answers.policy, stated)
 
-        arms, own = _Arms.of(rule, done, ledger.truth >= 0), slice(len(loss.actions))
+        arms, own = _Arms.of(model, loss.actions, done, ledger.truth >= 0), slice(len(loss.actions))
         entered, chances = arms.shown(done) > 0, arms.shown(practice)
         chances[chances < floors[arms.shown_by]] = 0
-        if held_out is None:
-            posterior = self._posteriors(past, ledger, entered)
-        else:
+        if held_out:
             posterior = answers.posterior[:, np.minimum(arms.shown_by, len(loss.actions) - 1)]
+        else:
+            posterior = self._posteriors(past, ledger, entered)
 
         cells = cell_costs(ledger.loss, len(ledger), ledger.columns)
         hidden = [action for action, hides in zip(loss.actions, arms.hiding[own], strict=True) if hides]
@@ -199,9 +208,10 @@ def _done(logged: Coded, loss: Loss) -> Floats:
     taken, others = logged.recode(loss.actions)
     untaken = [action for at, action in enumerate(loss.actions) if at not in taken]
     if others and untaken:
+        nearest = next(filter(None, (hint(other, untaken) for other in others)), "")
         raise InputError(
             f"The rows got the action {listing(others)}, which the loss lacks, and none got "
-            f"{listing(untaken)}.{hint(others[0], untaken)} Give the actions the same names in both."
+            f"{listing(untaken)}.{nearest} Give the actions the same names in both."
         )
     return np.eye(len(loss.actions) + bool(others))[np.where(taken < 0, len(loss.actions), taken)]
 
@@ -236,22 +246,5 @@ def _practice(past: Chunk, done: Floats, policy: Floats, stated: Floats | None) 
     others = shares * (1 - done)
     others /= np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
     practice = done * stated[:, None] + others * (1 - stated[:, None])
-    check_propensities(done, practice, past.mass)
+    check_propensities(done, practice, past)
     return practice, floors
-
-
-def check_propensities(done: Floats, practice: Floats, weights: Floats) -> None:
-    """Each action must have been taken about as often as its chances say. With two, those are all known."""
-    weights = weights / weights.sum()
-    found = weights @ (done / np.maximum(practice, 1e-300))
-    luck = 5 * np.sqrt(weights**2 @ (done / np.maximum(practice, 1e-100) ** 2))
-    wrong = found - 1 > np.maximum(luck, 0.1)
-    if done.any(axis=0).sum() == 2:
-        luck = 5 * np.sqrt(weights**2 @ (practice * (1 - practice)))
-        wrong |= np.abs(weights @ (done - practice)) > np.maximum(luck, 0.02)
-    if wrong.any():
-        raise InputError(
-            "The actions were not taken as often as the propensities say. Give each row the probability of "
-            "the action that it got, which for an untreated row is that of no treatment, and keep the rows "
-            "of every action. Or leave `propensity` out, to have it estimated."
-        )

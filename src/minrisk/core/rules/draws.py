@@ -1,7 +1,8 @@
 """Leaving an action to chance, so that a case gets the same one wherever and whenever it is decided."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from numbers import Integral
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -24,6 +25,7 @@ class Lottery(NamedTuple):
 
     choices: Ints  # (tickets, rows). In an impossible row they are past the last action.
     shares: Floats  # (tickets, rows), or (tickets, 1) if all rows have the same.
+    stream: int = 0  # Which of a seed's streams of random numbers it is drawn from.
 
     def chances(self, actions: int) -> Floats:
         """The chance of each action, as (rows, actions); NaN in an impossible row."""
@@ -49,7 +51,9 @@ def drawn(
     if seed is None and len(found) >= _TABLE:
         stream = generator(crc32(found.posterior.tobytes()))
     else:
-        stream = generator(seed) if part is None else np.random.default_rng([cast("int", seed), part])
+        stream = generator(seed)
+        if isinstance(seed, Integral):  # With two zeros it is the seed's first stream.
+            stream = np.random.default_rng([int(seed), part or 0, lottery.stream])
     uniforms = stream.random(len(found))[rows]
     if keys:
         named = np.any([key.codes[rows] >= 0 for key in keys], axis=0)

@@ -28,6 +28,7 @@ _MOST = 0.5  # Of the rows, and of any one row's chance.
 _DOUBT = 0.1  # How far a posterior is moved toward even, since the model is what is being tested.
 _NEAR = 0.1  # An extra cost below this share of its own spread is as good as none.
 _SIMULATED = 10_000
+_STREAM = 7919  # Rows may have been sampled with the same seed, and who explores must not follow from that.
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Exploration:
         actions = np.arange(len(loss.actions))[:, None]
         others = np.where(usual.choices[0] == len(actions), len(actions), actions)
         kept = usual.shares / usual.shares.sum(axis=0) * (1 - tried.sum(axis=1))
-        return Lottery(np.vstack([usual.choices, others]), np.vstack([kept, tried.T]))
+        return Lottery(np.vstack([usual.choices, others]), np.vstack([kept, tried.T]), _STREAM)
 
     def _chances(self, worth: Floats, scale: float | None) -> Floats:
         totals = worth.sum(axis=1, keepdims=True)
