@@ -10,6 +10,7 @@ from minrisk.core.base.errors import require
 from minrisk.core.base.labels import Label, distinct_labels
 from minrisk.core.documents.fitted import FittedDocument, built_model
 from minrisk.effects.model import ActionModel, ActionSummary
+from minrisk.effects.overlap import Gap
 from minrisk.pooled.document import MemberDocument, built_member
 from minrisk.pooled.model import Discriminative, Member
 
@@ -21,7 +22,7 @@ class ActionDocument(FittedDocument, kw_only=True):
     unobserved: tuple[Label, ...]
     summary: ActionSummary | None = None
     cuts: list[float]
-    gaps: MemberDocument
+    gaps: list[tuple[int, MemberDocument]]
     slopes: list[float]
     members: list[MemberDocument]
     common: dict[str, Any]
@@ -32,7 +33,7 @@ class ActionDocument(FittedDocument, kw_only=True):
         return cls.copied(
             thing,
             cuts=thing.cuts.tolist(),
-            gaps=MemberDocument.of(Member("gaps", 1.0, thing.gaps)),
+            gaps=[(action, MemberDocument.of(Member("gap", 1.0, outside))) for action, outside in thing.gaps],
             slopes=thing.slopes.ravel().tolist(),
             members=list(map(MemberDocument.of, thing.members)),
             common=described(thing.common),
@@ -47,6 +48,7 @@ class ActionDocument(FittedDocument, kw_only=True):
         assert isinstance(practice, Discriminative)
         require(len(self.cuts) == count > 0 and len(practice.classes) - count in (0, 1), "actions")
         require(len(self.slopes) == (count + 1) * width**2 and self.members, "effects")
+        require(all(0 <= action < count for action, _ in self.gaps), "gaps")
         levels = [len(practice.categories.get(name, ())) for name in practice.columns]
         model = ActionModel(
             action_column=self.action_column,
@@ -56,7 +58,7 @@ class ActionDocument(FittedDocument, kw_only=True):
             common=common,
             practice=practice,
             cuts=frozen(np.array(self.cuts)),
-            gaps=built_member(self.gaps, levels, count).scorer,
+            gaps=tuple(Gap(action, built_member(outside, levels, 1).scorer) for action, outside in self.gaps),
             members=tuple(built_member(member, levels, (count + 1) * width) for member in self.members),
             slopes=frozen(np.reshape(self.slopes, (width, -1))),
             summary=self.summary,

@@ -56,7 +56,7 @@ def fit_with_actions(
     x, got = practice.matrix(chunk.rows), practised[:, None] == np.arange(len(actions))
     cuts = np.array([propensity_cut(own, each, chunk.mass) for each in got.T])
     levels = np.array([len(practice.categories.get(name, ())) for name in practice.columns], dtype=np.intp)
-    gaps = gaps_of(x, levels, got)
+    gaps = gaps_of(x, levels, got, -np.log1p(-chances.clip(max=0.99)) / _group_sizes(chunk)[:, None])
     untried = np.average(~were_tried(chances, cuts, gaps, x), axis=0, weights=chunk.mass).tolist()
     observed = [replace(use, untried=share) for use, share in zip(observed, untried, strict=True)]
 
@@ -130,6 +130,14 @@ def _with_copies_together(chunk: Chunk, practised: Ints) -> tuple[Chunk, Ints | 
     if chunk.keys is None and copies is not None:
         chunk = replace(chunk, keys=fold_keys(copies))
     return chunk, copies
+
+
+def _group_sizes(chunk: Chunk) -> Ints:
+    """How many rows each row's group has. They may all have got their action by one draw."""
+    if chunk.keys is None:
+        return np.ones(len(chunk), dtype=np.intp)
+    _, group, sizes = np.unique(chunk.keys[:, 0], return_inverse=True, return_counts=True, equal_nan=False)
+    return sizes[group]
 
 
 def _is_plain_trial(history: History) -> bool:

@@ -25,9 +25,9 @@ from minrisk.core.plans.inputs import Inputs
 from minrisk.core.plans.values import Value, added, constant, each, joined, log_sum_exp
 from minrisk.core.rows.schema import Schema
 from minrisk.core.rows.table import Rows, as_rows, in_places_of, with_names
-from minrisk.effects.overlap import were_tried
+from minrisk.effects.overlap import Gap, tried_plan, were_tried
 from minrisk.pooled.model import Discriminative, Member
-from minrisk.pooled.scorers.base import Scorer, against_first, with_first
+from minrisk.pooled.scorers.base import against_first, with_first
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,8 +78,8 @@ class ActionModel(PosteriorModel):
     """The probability of each of `observed` with an outcome; and last, if any row had none, that of none."""
     cuts: Floats
     """For each of `observed`, the probability below which it was not tried on such rows."""
-    gaps: Scorer
-    """Likewise, how many of a row's values the action never went to."""
+    gaps: tuple[Gap, ...]
+    """Nor was it in these."""
     members: tuple[Member, ...]
     """Their outputs are the log-odds of the level, and then those of each effect."""
     slopes: Floats
@@ -181,8 +181,8 @@ class ActionModel(PosteriorModel):
         shares = each("exp", past[:count] - log_sum_exp(past[:count]))
         usual = added([shares[at] * effect for at, effect in enumerate(effects)], width)
         odds = [*(common + level + effect - usual for effect in effects), common + level]
-        likely = each("exp", past[:count] - log_sum_exp(past)) >= self.cuts
-        tried = joined([likely * (self.gaps.plan(x) < 0.5), constant(1)])
+        propensities = each("exp", past[:count] - log_sum_exp(past))
+        tried = joined([tried_plan(propensities, self.cuts, self.gaps, x), constant(1)])
         places = self._places(actions)
         return [joined([constant(0), odds[at]]) for at in places], tried[places]
 
