@@ -86,7 +86,10 @@ def _plain_gaps(bins: Bins, got: Flags, log_level: float) -> Flags:
         missed[:-1] = False
         for inward in (np.arange(bins.size - 1), np.arange(bins.size - 1)[::-1]):
             so_far = given[inward].cumsum()
-            beyond, beside = inward[so_far == 0], inward[(so_far > 0) & (so_far - given[inward] < _NEIGHBOURS)]
+            beyond, beside = (
+                inward[so_far == 0],
+                inward[(so_far > 0) & (so_far - given[inward] < _NEIGHBOURS)],
+            )
             log_chance = _log_chance_of_missing(sizes[beyond].sum(), sizes[beside].sum(), given[beside].sum())
             missed[beyond] = log_chance < log_level
     return np.asarray(missed)
