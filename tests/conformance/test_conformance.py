@@ -68,7 +68,7 @@ class Case:
         self.check(frame["action"].to_list(), np.c_[frame["p_bad"], frame["p_good"]], rows)
 
     def check_cost(self, cost):
-        """That of other actions is estimated by fresh fits, which the order of labels and the types can move."""
+        """That of other actions comes from fresh fits, which the labels' order and types can move."""
         if self.by_action:
             assert abs(cost - self.estimate.cost) < 0.1 * np.ptp(self.estimate.interval)
         else:

@@ -60,7 +60,7 @@ def with_a_gap():
 
 @pytest.mark.parametrize("method", [None, "additive", "boosted", "gaussian", LogisticRegression()], ids=str)
 def test_every_method_finds_whom_the_offer_keeps(method):
-    model, (rows, truth) = fit(customers(2000)[0], method=method), customers(seed=1)
+    model, (rows, truth) = fit(customers()[0], method=method), customers(seed=1)
     assert np.abs(leaving(model, rows) - truth).mean() < 0.045
     assert regret(model, rows, truth) < 0.8  # A constant action has 4 or more.
     assert (model.action_column, model.features, model.randomised) == ("done", ("x", "y"), False)
@@ -77,7 +77,8 @@ def test_an_offer_that_went_to_those_likely_to_leave_is_not_blamed_for_it():
 
 def test_an_effect_that_takes_two_columns_is_found_and_exported(tmp_path):
     rows, truth = customers(effect=lambda x, y: -1.5 * np.sign(x * y))
-    assert regret(model := fit(rows), rows, truth) < 1.5  # A constant action has 10.
+    model = fit(rows)
+    assert regret(model, rows, truth) < 1.5  # A constant action has 10.
     mr.save(model, tmp_path / "model.json")
     check = mr.export_file(mr.Rule(mr.load(tmp_path / "model.json"), LOSS), tmp_path / "rule.onnx", rows=rows)
     assert (check.unanswered, check.ties) == (0, 0)
@@ -255,7 +256,7 @@ def test_what_cannot_be_fitted_is_refused(change, options, words):
 def test_a_loss_must_name_past_actions_unless_they_cost_the_same_whatever_follows():
     rows = {"x": [-4, 4], "y": -1}
     assert trial().decide(rows, LOSS.with_reject(50, "sell")).action.tolist() == ["wait", "sell"]
-    with pytest.raises(mr.InputError, match="No past row got the action 'ofer'.*Did you mean 'offer'"):
+    with pytest.raises(mr.InputError, match=r"No past row got the action 'ofer'.*Did you mean 'offer'"):
         mr.Rule(trial(), mr.Loss({"wait": {"stays": 0, "leaves": 9}, "ofer": {"stays": 1, "leaves": 10}}))
     with pytest.raises(mr.InputError, match="needs a loss"):
         trial().decide(rows)

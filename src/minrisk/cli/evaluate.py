@@ -140,7 +140,7 @@ def evaluate(
         rule, table, name = stated.with_rows(
             rows, weights=fitting.weights, others=[fitting.groups, by, *(drivers or ())], log=log
         )
-        roles = {"weights": fitting.weights, "groups": fitting.groups, "features": drivers}
+        roles: dict[str, Any] = {"weights": fitting.weights, "groups": fitting.groups, "features": drivers}
         found: Evaluation | OffPolicyEvaluation = score(rule, table, name, **roles, **asked, **log)
         return found
 
@@ -166,7 +166,12 @@ def evaluate(
         options["priors"] = stated_priors(fitting.priors, loss)
         if test is not None:
             options["test"] = _test_rows(test, rows, column, costs, by, columns_of(wanted), options, reading)
-        refitting = {"folds": folds, "compare": compare, "limits": wanted, "confidence": confidence}
+        refitting: dict[str, Any] = {
+            "folds": folds,
+            "compare": compare,
+            "limits": wanted,
+            "confidence": confidence,
+        }
         result = evaluated(rows, column, costs, **refitting, **asked, **options)
     if isinstance(result, OffPolicyEvaluation):
         unfit = {"--against": against, "--decision-curve": decision_curve, "--sweep": sweep}

@@ -1,6 +1,7 @@
 """Boxes of a few columns in which an action was never taken, though its propensities expected it often.
 
-Past rules leave them: "no offer to new customers in the north". A model of the propensities smooths them over.
+Past rules leave them, such as "no offer to new customers in the north".
+A model of the propensities smooths them over.
 """
 
 from collections.abc import Iterator, Sequence
@@ -91,9 +92,9 @@ class BoxSearch:
         """If chance would leave so empty a box less often than `level`, among all that there are."""
         # The first step goes by the action's share of all rows: the propensities have learned single columns.
         evenly = replace(self, expected=self.expected.mean() * (self.expected > 0))
-        starts = sorted(evenly._changes({}, empty=False), key=_score, reverse=True)[:_STARTS]
+        starts = sorted(evenly.changes({}, empty=False), key=_score, reverse=True)[:_STARTS]
         boxes = [{}, *(box for start in starts for box in self._path(start.box))]
-        ends = (max(self._changes(box, empty=True), key=_score) for box in boxes)
+        ends = (max(self.changes(box, empty=True), key=_score) for box in boxes)
         best = max((self._widened(end) for end in ends), key=_score)
         return best.box if best.score > np.log(self.got.sum() / level) else None
 
@@ -101,7 +102,7 @@ class BoxSearch:
         score = -np.inf
         for _ in range(_STEPS):
             yield box
-            step = max(self._changes(box, empty=False), key=_score)
+            step = max(self.changes(box, empty=False), key=_score)
             if step.score <= score:
                 return
             score, box = step
@@ -114,7 +115,7 @@ class BoxSearch:
                 found = max(found, self._empty(found.box, column, rows), key=_score)
         return found
 
-    def _changes(self, box: Box, *, empty: bool) -> Iterator[_Found]:
+    def changes(self, box: Box, *, empty: bool) -> Iterator[_Found]:
         """For each column, the best box that differs in that one alone."""
         inside = self.rows_in(box)
         for column in range(len(self.columns)):

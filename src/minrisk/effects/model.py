@@ -130,7 +130,7 @@ class ActionModel(PosteriorModel):
             )
         own = super().aligned_loss(loss)
         # What costs the same in every class, such as passing a case on, needs no posterior.
-        varying = (any(not np.array_equal(cell, row[0]) for cell in row) for row in own.cells)
+        varying = (any(np.any(cell != row[0]) for cell in row) for row in own.cells)
         self._check_logged(compress(own.actions, varying))
         return own
 

@@ -364,7 +364,7 @@ class _Watch:
 
     def _alerts(self, record: Period, known: Outcomes | None, index: Ints, everyone: Ints) -> Iterator[Alert]:
         before, now, usual = self.before.decisions, self.now.decisions, self.usual
-        if broken := breaches(record.limits):
+        if broken := breaches(record.limits or {}):
             yield Alert("limits", " ".join([*broken, "Set the limits again on recent rows."]))
         if moved := record.priors.moved:
             share = record.drift[moved[0]]

@@ -65,9 +65,10 @@ def check_propensities(done: Floats, practice: Floats, chunk: Chunk) -> None:
     is_wrong = any(weights @ each - 1 > max(luck(each), 0.1) for each in inverses.T)
     if len(tried := np.flatnonzero(done.any(axis=0))) == 2:
         got, chance = done[:, tried[0]], practice[:, tried[0]]
-        band = np.minimum(np.floor(chance * _BANDS), _BANDS - 1)
+        # Rounded, or 0.2 and 1 − 0.8 would fall in two bands, and the band would tell the action.
+        band = np.minimum(np.floor(np.round(chance * _BANDS, 5)), _BANDS - 1)
         for rows in (band >= 0, *(band == number for number in range(_BANDS))):
-            gap, spreads = abs(weights @ (rows * (got - chance))), rows * np.sqrt(chance * (1 - chance))
+            gap, spreads = abs(weights @ (rows * (got - chance))), np.sqrt(chance * (1 - chance)) * rows
             # A few rows have longer tails than the normal curve.
             is_wrong |= gap > max(luck(spreads) + 2 * weights.max(), _MISPLACED)
     if is_wrong:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -96,7 +96,8 @@ def pooled_model(
     schema = learned_schema(statistics, uses).updated(_average_categories(model, data))
     model = model.replace(summary=summary, fitted_schema=schema)
     held_out = log_normalised(with_first(pool.held_out) + np.log(priors / data.shares))
-    model = model if options.priors is None else model.with_priors(options.priors)
+    if options.priors is not None:
+        model = cast("Discriminative", model.with_priors(options.priors))
     return model, places[rows[data.fold >= 0]], held_out
 
 

@@ -172,7 +172,8 @@ def _agreement(tree: Tree, belief: Cases, real: Cases) -> float:
 
     def counts(cases: Cases) -> Floats:
         ends = leaves(tree, cases, np.arange(len(cases.weights)))
-        return np.array([cases.weights[end] @ cases.posterior[end] for end in ends]) / (real.weights**2).sum()
+        sums: Floats = np.array([cases.weights[end] @ cases.posterior[end] for end in ends])
+        return sums / float(real.weights @ real.weights)
 
     expected = counts(belief)
     chi_square = ((counts(real) - expected) ** 2 / (expected + 1)).sum()
