@@ -162,7 +162,7 @@ def test_a_budget_for_offers_goes_to_those_who_gain_most(tmp_path):
 
 def test_three_limits_on_credit_hold_on_other_rows_through_every_door(shared, tmp_path, request):
     rows = mr.read_table(shared / "tables" / "give_me_credit.csv.gz").sample(fraction=1, shuffle=True, seed=0)
-    rows = rows.with_columns(band=pl.col("age").cut([35, 50, 65]).cast(pl.String))
+    rows = rows.with_columns(band=np.digitize(rows["age"], [35, 50, 65], right=True).astype(str))
     past, held, new = rows[:4000], rows[4000:8000], rows[8000:]
     loss = mr.Loss({"approve": {"c0": 0, "c1": 10}, "decline": {"c0": 1, "c1": 0}}).with_reject(0.4, "review")
     limits = [
@@ -180,3 +180,37 @@ def test_three_limits_on_credit_hold_on_other_rows_through_every_door(shared, tm
     assert duckdb.sql(mr.to_sql(rule, table="new")).pl()["action"].to_list() == actions
     check = mr.export_file(rule, tmp_path / "rule.onnx", rows=new)
     assert (check.unanswered, check.ties) == (0, 0)
+
+
+def test_an_action_that_a_limit_rations_is_no_rival_for_all_rows():
+    cheap = mr.Loss({"approve": {"good": 0, "bad": 5}, "decline": {"good": 1, "bad": 0}})
+    free = mr.Rule(RULE.model, cheap.with_reject(0.05, "review"))
+    rule, good = free.within([REVIEWS], HELD, "outcome"), (NEW["outcome"] == "good").mean()
+    assert mr.score(free, NEW, "outcome").baseline_action == "review"
+    result = mr.score(rule, NEW, "outcome")
+    assert (result.baseline_action, result.baseline) == ("decline", pytest.approx(good))
+    for target in ("outcome", None):
+        assert mr.uncertainty(rule, NEW, target).baseline_action == "decline"
+    assert mr.monitor(rule, NEW, reference=HELD, target="outcome")[0].baseline_action == "decline"
+    tried = np.random.default_rng(0).choice(rule.loss.actions, len(NEW))
+    logged = mr.score(rule, NEW.with_columns(done=tried), "outcome", action="done", propensity=1 / 3)
+    assert (logged.baseline_action, logged.verdict) == ("decline", "")
+    assert "that its limits allow" in str(logged)
+
+
+@pytest.mark.parametrize("title", ["[[limit]]", "[[Limits]]", "[limit]", "[[constraints]]"])
+@pytest.mark.parametrize("read", [mr.read_limits, mr.read_loss])
+def test_a_limit_under_another_title_is_not_passed_over(tmp_path, title, read):
+    (path := tmp_path / "loss.toml").write_text(TOML.replace("[[limits]]", title, 1))
+    with pytest.raises(mr.InputError, match=r"Begin each limit with the line \[\[limits\]\]"):
+        read(path)
+
+
+def test_a_limit_may_not_read_the_class():
+    with pytest.raises(mr.InputError, match="reads the class"):
+        RULE.within([mr.Limit("approve", by="Outcome", within=0.1)], HELD, "outcome")
+
+
+def test_a_case_with_no_group_gets_a_caution(rule):
+    with pytest.warns(mr.MinriskWarning, match="no 'group', so the limit across it puts no price"):
+        rule.decide({"score": 0.2})

@@ -234,3 +234,24 @@ def test_an_exploring_rules_log_teaches_what_each_action_does(run_cli, tmp_path)
     by_action = answer["probabilities_by_action"]
     assert (answer["action"], answer["probabilities"]) == ("wait", by_action["wait"])
     assert [by_action[each]["leaves"] for each in ("wait", "offer")] == approx([0.6, 0.3], abs=0.08)
+
+
+def test_true_for_a_number_is_one_in_the_answer_and_in_the_log(tmp_path):
+    table = mr.read_table(logged(tmp_path / "log.db", RULE, [{"x": True}, {"x": 1.0}, {"x": 0.5}]))
+    assert table["x"].to_list() == [1, 1, 0.5]
+    assert table["risk"][0] == table["risk"][1]
+
+
+def test_the_monitor_counts_the_actions_that_a_cap_left_but_decides_anew_for_another_rule(tmp_path):
+    cases = [{"x": x} for x in np.linspace(-3, 3, 400).tolist()]
+    with closing(Log(tmp_path / "log.db", [Cap("review=4/day")])) as log:
+        log.keep(Answerer(RULE).decided(cases))
+    table, other = mr.read_table(tmp_path / "log.db"), mr.Rule(RULE, priors={"bad": 0.31, "good": 0.69})
+    usual = RULE.model.sample(500, seed=0)
+    assert mr.monitor(RULE, table, reference=usual)[0].action_shares["review"] == approx(0.01)
+    assert mr.monitor(other, table, reference=usual)[0].action_shares["review"] > 0.1
+
+
+def test_reasons_for_a_value_that_rules_out_every_class_are_no_fault(path):
+    with in_thread(path) as client:
+        assert client.send("/decide?reasons=true", {"x": 1e308}).status in (200, 422)

@@ -51,7 +51,8 @@ class Bins:
 
     def outside(self, column: int, inside: Flags) -> Term:
         """0 in those bins, and 1 in the others."""
-        values, blank = 1.0 - inside[:-1, None], 1.0 - inside[-1:]
+        counts = (~inside).astype(np.float64)
+        values, blank = counts[:-1, None], counts[-1:]
         if self.edges is None:
             return Term(column, np.empty(0), values, blank)
         steps = np.flatnonzero(np.diff(inside[:-1]))

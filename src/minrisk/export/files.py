@@ -56,7 +56,9 @@ class ExportCheck(Displayed):
         if self.unanswered:
             lines.append(f"It gave no action on {self.unanswered:,}.")
         if self.ties:
-            lines.append(f"On {self.ties:,} it took another action of the same risk.")
+            lines.append(
+                f"On {self.ties:,} it took another action of the same risk, with any limits' prices."
+            )
         return list(map(Table, lines))
 
 

@@ -14,7 +14,7 @@ from minrisk.limits.tickets import Tickets
 def why_not(search: Search, nearest: Tickets, confidence: float | None) -> str:
     """`search` is that with no confidence, and `nearest` what the one with it came to."""
     if confidence is None or not (nearest := search.best()[1]).are_enough:
-        return _conflict(search, nearest)
+        return _conflict(search, nearest) + " With a confidence, leave more room still." * bool(confidence)
     rows, needed = len(search.risks), "over a hundred times as many"
     for times in (2, 4, 8, 16, 32, 100):
         if sure(search, confidence, times).best()[1].are_enough:

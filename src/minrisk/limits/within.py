@@ -11,7 +11,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.errors import InputError, MinriskError, warn, withheld
-from minrisk.core.base.labels import Name
+from minrisk.core.base.labels import Name, match_names
 from minrisk.core.decision.decisions import Decisions
 from minrisk.core.decision.limit import Limit, as_limits, columns_of
 from minrisk.core.decision.risks import risks_and_gains
@@ -43,7 +43,7 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     if not wanted:
         return rule
     target = None if rule.model.action_column else target  # An outcome tells of just the action taken.
-    _check(wanted, rule, confidence)
+    _check(wanted, rule, target, confidence)
     cases = Cases.of(rule.without_limits(), wanted, rows, target)
     _check_classes(wanted, cases, confidence)
     if target is not None and rule.model.summary is not None:
@@ -59,7 +59,7 @@ def within(rule: Rule, limits: Any, rows: Any, target: Any, confidence: float | 
     return found.with_exploration(rule.exploration and rule.exploration.placed(found, cases.rows))
 
 
-def _check(limits: Sequence[Limit], rule: Rule, confidence: Any) -> None:
+def _check(limits: Sequence[Limit], rule: Rule, target: Any, confidence: Any) -> None:
     if len(limits) > MOST_LIMITS:
         raise InputError(
             f"There are {len(limits)} limits, and {MOST_LIMITS} is the most. Use `by` for groups."
@@ -69,6 +69,13 @@ def _check(limits: Sequence[Limit], rule: Rule, confidence: Any) -> None:
     for limit in limits:
         if limit.label is not None:
             rule.model.unaffected("A limit with `among` or `finds`")
+        if match_names(
+            limit.columns, [name for name in (rule.model.target, target) if isinstance(name, str)]
+        ):
+            raise InputError(
+                f"The limit that {limit} reads the class, which is not known when a case is decided. "
+                "For the rows of one class, use `among`."
+            )
         places_of(limit, rule.loss)
 
 

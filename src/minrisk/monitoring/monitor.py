@@ -18,6 +18,7 @@ from minrisk.core.base.display import cell_text
 from minrisk.core.base.errors import InputError, listing, warn, withheld
 from minrisk.core.base.labels import FrozenMap, Label, Name, match_names
 from minrisk.core.base.probabilities import generator
+from minrisk.core.decision.decisions import Decisions
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.chunks import Chunk, column_for
 from minrisk.core.measuring.hidden_outcomes import hidden_from
@@ -27,15 +28,17 @@ from minrisk.core.measuring.off_policy import Logged, OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Column, coded
+from minrisk.core.rows.logged import LAST_LOGGED, log_marks
 from minrisk.core.rows.table import Rows, as_rows
 from minrisk.core.rules.rule import Rule, as_rule
-from minrisk.core.rules.tally import breaches
+from minrisk.core.rules.tally import barred_constants, breaches
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
 from minrisk.monitoring.drift import Feature, Gap
 from minrisk.monitoring.limits import standings_in
 from minrisk.monitoring.outcomes import Outcomes, lost_on_log
 from minrisk.monitoring.periods import Change, Monitoring, Period
 from minrisk.monitoring.prior_shift import PriorEstimate
+from minrisk.saving.documents import fingerprint_of
 
 _FAR_PRIORS = 0.25  # A relative gap that is more than the luck of a model's own training rows.
 _NEARLY_ALL = 0.9  # With outcomes for this share of the rows, those that are missing matter little.
@@ -119,7 +122,9 @@ class _DecidedRows:
         model = rule.model
         self.rows = model.read(rows, rule.columns).take(slice(None))
         self.table = table if (table := model.schema.respelled(as_rows(rows))).named else self.rows
-        self.decisions = rule.decide(self.table if rule.draws else self.rows, seed=0)
+        decisions = rule.decide(self.table if rule.draws else self.rows, seed=0)
+        self.decisions = _as_served(decisions, rule, self.table)
+        self.barred = barred_constants(rule.limits, rule.loss)
         self.answered = ~self.decisions.impossible
         self.labelled: Ledger | None = None
         column = model.target if target is None else target
@@ -163,7 +168,9 @@ class _DecidedRows:
         if self.labelled is None or not len(at := np.sort(index[self.labelled.kept[index]])):
             return None
         some, made = self.labelled.take(self.labelled.positions.searchsorted(at)), self.done
-        return Outcomes(some, made.action_index[at], made.risk[at], made.posterior[at], len(index))
+        return Outcomes(
+            some, made.action_index[at], made.risk[at], made.posterior[at], len(index), self.barred
+        )
 
     def off_policy(self, index: Ints) -> OffPolicyEvaluation | None:
         some = self.logged and self.logged.among(index)
@@ -172,6 +179,19 @@ class _DecidedRows:
     def holds(self, name: Name) -> bool:
         """Whether a column has any value. One that the model ignores may be absent."""
         return name in self.rows.names and bool(self.rows.observed(name).any())
+
+
+def _as_served(decisions: Decisions, rule: Rule, table: Rows) -> Decisions:
+    """Where a service's log shows that this rule decided a row, its action there. A cap may have moved it."""
+    marks = log_marks(table.names)
+    if LAST_LOGGED not in marks:
+        return decisions
+    try:
+        is_own = table.labels(marks[LAST_LOGGED]).recode([fingerprint_of(rule)])[0] == 0
+    except InputError:  # A rule that cannot be saved was never served.
+        return decisions
+    served = table.labels(marks["action"]).recode(decisions.actions)[0]
+    return decisions.with_actions(np.where(is_own & (served >= 0), served, decisions.action_index))
 
 
 class _Watch:

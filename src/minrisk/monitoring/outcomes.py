@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints
+from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.display import cell_text
 from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.ledger import Z_95, Ledger, RowCosts
@@ -28,6 +28,8 @@ class Outcomes:
     risk: Floats
     posterior: Floats
     rows: int
+    barred: Flags
+    """The actions that the rule's limits do not let every row have."""
 
     def __len__(self) -> int:
         return len(self.labelled)
@@ -55,7 +57,7 @@ class Outcomes:
     @cached_property
     def best_constant(self) -> tuple[int, float]:
         """The action that would have cost least in every one of these rows, and its cost."""
-        costs = self.labelled.constant_costs()
+        costs = np.where(self.barred, np.inf, self.labelled.constant_costs())
         return int(least_risky(costs[None])[0]), float(costs.min())
 
     def shifted_shares(self, usual: "Outcomes | None") -> Iterator[Alert]:

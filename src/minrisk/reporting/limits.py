@@ -39,7 +39,7 @@ def limit_blocks(subject: Subject) -> Iterator[Block]:
         caption = "What the model expects these cases to cost, as this limit is moved and the others stay."
         dearest = sorted((each for each in rule.surcharges if each.worth), key=lambda each: -each.worth)
         draws = (partial(plot.limit, rule, subject.rows, each.limit) for each in dearest[:_MOST_CURVES])
-        titles = (f"What the limit on {quoted(each.limit.action)} costs" for each in dearest)
+        titles = (f"What it costs that {each.limit}" for each in dearest)
         if pictures := [picture(title, caption, draw) for title, draw in zip(titles, draws, strict=False)]:
             yield Pictures(pictures)
 

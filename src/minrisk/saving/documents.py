@@ -1,14 +1,16 @@
 """Our own files as text: versioned JSON in and out, and hand-written TOML in."""
 
+import hashlib
 import json
 import tomllib
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
 
 from minrisk.core.base.documents import at, check_version, converted, restored, versioned
 from minrisk.core.base.errors import InputError
-from minrisk.core.decision.limit import Limit
+from minrisk.core.decision.limit import BOUNDS, Limit
 from minrisk.core.decision.loss import Loss
 from minrisk.core.documents.limits import LimitDocument
 from minrisk.core.documents.loss import HandWrittenLoss, hand_written_loss, stated_parameters
@@ -22,6 +24,11 @@ def to_json(thing: Any) -> str:
         return _laid_out({"format": "minrisk", **fields}) + "\n"
     except ValueError:
         raise InputError("JSON cannot hold an infinite label. Use text in its place.") from None
+
+
+def fingerprint_of(thing: Any) -> str:
+    """A digest of that text, which tells one version of a rule from another."""
+    return hashlib.sha256(to_json(thing).encode()).hexdigest()[:16]
 
 
 def from_json(text: str) -> Any:
@@ -64,9 +71,18 @@ def from_toml(text: str) -> tuple[Any, Loss | None]:
 
 def toml_fields(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        fields = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"This is not valid TOML: {error}. Names with spaces go in quotes.") from None
+    for name in fields.keys() - {"limits"}:  # A limit under another title would be passed over.
+        if get_close_matches(name.lower(), ["limits"], cutoff=0.7) or _holds_limits(fields[name]):
+            raise InputError(f"It has a section {name!r}. Begin each limit with the line [[limits]].")
+    return fields
+
+
+def _holds_limits(section: Any) -> bool:
+    entries = section if isinstance(section, list) else [section]
+    return any(isinstance(each, dict) and "action" in each and each.keys() & BOUNDS for each in entries)
 
 
 def limits_in(stated: object) -> tuple[Limit, ...]:

@@ -1,6 +1,5 @@
 """From cases, as JSON gives them, to answers. What one case gets never depends on those beside it."""
 
-import hashlib
 import os
 import time
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from minrisk.core.rows.table import Rows, check_keys
 from minrisk.core.rules.draws import ID
 from minrisk.core.rules.rule import Rule
 from minrisk.explanation.reasons import reasons_for
-from minrisk.saving.documents import to_json
+from minrisk.saving.documents import fingerprint_of
 
 Record: TypeAlias = dict[str, Any]
 """A case or an answer."""
@@ -34,7 +33,7 @@ class Answerer:
 
     def __init__(self, rule: Rule) -> None:
         self.rule, features = rule, rule.model.features
-        self.fingerprint = hashlib.sha256(to_json(rule).encode()).hexdigest()[:16]
+        self.fingerprint = fingerprint_of(rule)
         others = [name for name in rule.columns if not match_names([name], features)]
         self.fields = {str(name): rule.model.schema.field(name) for name in (*features, *others)}
         needs = rule.needs(list(self.fields))
@@ -94,8 +93,12 @@ class Answerer:
             raise RowError(
                 f"Field {name!r} holds a list or an object in ", row, ". Give one number or label."
             )
-        if bool in sorts and name not in self.numbers:  # Beside numbers, true would become 1.
-            return [str(cell) if type(cell) is bool else cell for cell in cells]
+        if bool in sorts:  # Beside numbers, true would become 1; and in the log it would be no number.
+            kind = int if name in self.numbers else str
+            cells = [kind(cell) if type(cell) is bool else cell for cell in cells]
+            for case, cell in zip(cases, cells, strict=True):
+                if kind is int and name in case:
+                    case[name] = cell
         return cells
 
     def _cautions(self, rows: Rows, said: list[str]) -> Iterator[list[str]]:

@@ -8,6 +8,11 @@ from minrisk.core.learning.packed import sorted_labels
 from minrisk.core.learning.statistics import Statistics
 
 _MANY_CLASSES = 20
+_NOTICEABLE = 0.05  # Rows with no label, for each that has one.
+_HIDDEN = (
+    " If an action hid their outcomes, as declining a loan does, the rest are not typical: name the column "
+    "of actions (--action)."
+)
 
 
 def check_classes(statistics: Statistics) -> None:
@@ -24,7 +29,8 @@ def check_classes(statistics: Statistics) -> None:
     if len(classes) > _MANY_CLASSES:
         _check_many_classes(classes, statistics.rows)
     if count := statistics.unlabelled:
-        warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.")
+        hint = _HIDDEN if count > _NOTICEABLE * statistics.rows else ""
+        warn(f"Dropped {count:,} {'row that has' if count == 1 else 'rows that have'} no label.{hint}")
     if alike := spelled_alike(classes):
         warn(f"The classes {listing(alike)} differ only in case or spacing, but stay apart.")
 

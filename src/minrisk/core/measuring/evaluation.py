@@ -20,7 +20,7 @@ from minrisk.core.measuring.ledger import Comparison, Ledger
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.models.contract import PosteriorModel
 from minrisk.core.rows.columns import Coded, order_of
-from minrisk.core.rules.tally import Standing, breaches, standing_table
+from minrisk.core.rules.tally import Standing, barred_constants, breaches, standing_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,12 +78,12 @@ class Record(NamedTuple):
         return self.decided(log(self.labelled.certain(least_risky(-np.exp(self.log_posterior))))).action_index
 
     def constant_costs(self) -> Floats:
-        """Infinite for an action that has too few slots for all the rows."""
-        barred = [
-            (self.capacity or {}).get(action, np.inf) < len(self.labelled)
-            for action in self.labelled.loss.actions
-        ]
-        return np.where(barred, np.inf, self.labelled.constant_costs())
+        """Infinite for an action that a limit or a capacity does not let all the rows have."""
+        loss, slots = self.labelled.loss, self.capacity or {}
+        are_few = [slots.get(action, np.inf) < len(self.labelled) for action in loss.actions]
+        return np.where(
+            barred_constants(self.standings, loss) | are_few, np.inf, self.labelled.constant_costs()
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

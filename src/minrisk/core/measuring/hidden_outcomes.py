@@ -1,5 +1,6 @@
 """Noticing that the rows with no outcome are not like the rest, as when a declined loan has none."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,8 @@ def hidden_from(rule: Rule, rows: Any, target: Any, weights: Any = None, groups:
     with withheld():
         read = rule.model.read(features_of(chunk, rows, rule.model.features), rule.columns)
         answers, chunk = Answers.of(rule, read), with_groups(chunk, table, groups)
-    return _bounded(answers, chunk, table if table.named else read, rule.loss)
+    found = _bounded(answers, chunk, table if table.named else read, rule.loss)
+    return found and replace(found, limits=tuple(rule.limits))
 
 
 def hidden_in_folds(holdout: Holdout, loss: Loss | None, log_posterior: Floats) -> Logged | None:

@@ -63,7 +63,8 @@ def logged_in_folds(
         with withheld() if rules else nullcontext():  # Each fold would say the same, in its own numbers.
             rules.append(learned(fitted))
     whole = aligned(loss, rules[-1].model.classes)
-    return _held_out(log, table, whole, rules, [held for _, held in pairs], fold)
+    logged = _held_out(log, table, whole, rules, [held for _, held in pairs], fold)
+    return replace(logged, limits=tuple(rules[-1].limits))
 
 
 def _without(loss: Loss, actions: Coded, fitted: Flags | slice) -> Loss:

@@ -109,7 +109,8 @@ class Log:
         return replace(self, propensity=None) if _is_absent(self.propensity, present) else self
 
     def measured(self, rule: Rule, rows: Any) -> Logged:
-        return self.answered(rule.model, rule.loss, rows, Answers.of(rule, rows), held_out=False)
+        logged = self.answered(rule.model, rule.loss, rows, Answers.of(rule, rows), held_out=False)
+        return replace(logged, limits=tuple(rule.limits))
 
     def answered(
         self, model: PosteriorModel, loss: Loss, rows: Any, answers: Answers, *, held_out: bool

@@ -12,8 +12,10 @@ import numpy as np
 from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.display import Displayed, Table, cell_text, frame_of
 from minrisk.core.base.labels import FrozenMap, Label
+from minrisk.core.decision.limit import Limit
 from minrisk.core.measuring.doubly_robust import Bounded, DoublyRobust
 from minrisk.core.measuring.gain_curve import GainCurve
+from minrisk.core.rules.tally import barred_constants
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,6 +50,12 @@ class Logged:
     missing: str = ""  # A sentence, where some actions hide the outcome.
     caveat: str = ""
     is_noticed: bool = False  # Whether the past actions are unknown, and only the blanks tell of them.
+    limits: tuple[Limit, ...] = ()
+
+    @cached_property
+    def rivals(self) -> Ints:
+        """The actions that the limits let every row have."""
+        return np.flatnonzero(~barred_constants(self.limits, self.estimator.ledger.loss))
 
     def take(self, index: Ints) -> "Logged":
         by_row = (name for name, value in vars(self).items() if isinstance(value, np.ndarray))
@@ -118,8 +126,9 @@ class Logged:
         """
         weights, chosen = self.estimator.ledger.weights, np.empty(len(self.fold), dtype=np.intp)
         for rows in (self.fold == number for number in np.unique(self.fold)):
-            chosen[rows] = (weights[rows] @ self.expected[rows]).argmin()
-        least = int(np.argmin([each.cost.bounds[1] for each in constants]))
+            chosen[rows] = self.rivals[(weights[rows] @ self.expected[rows])[self.rivals].argmin()]
+        constants = [constants[at] for at in self.rivals]
+        least = int(self.rivals[np.argmin([each.cost.bounds[1] for each in constants])])
         difference = self.estimator.cost(self._taking(chosen) - self._taking(least))
         if (difference.interval[0] > 0 and self.wobble is None) or math.isnan(difference.value):
             chosen[:] = least
@@ -188,7 +197,8 @@ class OffPolicyEvaluation(Displayed):
     @cached_property
     def standing(self) -> tuple[Literal["beats", "loses", "same", "unknown", "unsure"], Label]:
         """How the rule does against the constant actions, and the one that settles it."""
-        gains = {action: each.gain for action, each in self.constants.items()}
+        actions = list(self.constants)
+        gains = {actions[at]: self.constants[actions[at]].gain for at in self.record.rivals}
         if gains[worst := min(gains, key=lambda action: gains[action].interval[1])].interval[1] < 0:
             return "loses", worst
         if gains[worst].interval == (0, 0):
@@ -248,7 +258,8 @@ class OffPolicyEvaluation(Displayed):
                 parts.append(["(blank)" if label is None else str(label), each.rows, *figures])
             header = ["", "rows", *header[1:3], f"gain over {rival}", header[2]]
             tables.append(Table("By subset", header, parts))
-        verdict = self.verdict or "The rule beats every constant action."
+        allowed = " that its limits allow" * (len(self.record.rivals) < len(self.constants))
+        verdict = self.verdict or f"The rule beats every constant action{allowed}."
         missing = "" if self.record.missing in verdict else self.record.missing
         return tables + [Table(line) for text in (verdict, missing, self.caveat) for line in wrap(text, 100)]
 

@@ -261,7 +261,8 @@ class Model(GenerativeModel):
         logs = self.log_likelihood(table)
         if (logs[:, 0] < FAR).any() and self._shared_covariance:
             far = np.flatnonzero(logs.max(axis=1) < FAR)
-            logs[far] = self._shared_covariance.relative_log_likelihood(self.known(table.take(far)))
+            with np.errstate(over="ignore", invalid="ignore"):  # A row that overflows even so has no answer.
+                logs[far] = self._shared_covariance.relative_log_likelihood(self.known(table.take(far)))
         return logs if self.calibration is None else self.calibration.apply(logs, self.share_observed(table))
 
     def plan(self, inputs: Inputs) -> Value:

@@ -270,8 +270,8 @@ def _parse(column: Coded, name: Name) -> Floats:
             raise RowError(
                 f"Column {name!r} should hold numbers, but ",
                 int(where.argmax()),
-                f" has {value!r}. Correct the value, or mark it as not observed: None, or an empty cell in "
-                "a file.",
+                f" has {value!r}. Correct the value, or mark it as not observed: None, null, or an empty "
+                "cell in a file.",
             )
     return numbers[column.codes]
 

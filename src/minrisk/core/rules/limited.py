@@ -43,6 +43,8 @@ class Surcharge:
                 f"Column {self.limit.by!r} holds {listing(strange)}, which was no group when the limits were "
                 "set. Such rows are priced as blanks. Set the limits again on rows that have them."
             )
+        elif self.limit.by is not None and not self.prices[:, -1].any() and (codes == len(self.groups)).any():
+            warn(f"Some rows have no {self.limit.by!r}, so the limit across it puts no price on them.")
         amounts = amounts_of(self.limit, rows)
         return np.array([amounts * (table[codes] * posterior).sum(axis=1) for table in self.prices])
 

@@ -1,6 +1,6 @@
 """What a limit counts in a table of rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.base.arrays import Floats, Ints
+from minrisk.core.base.arrays import Flags, Floats, Ints
 from minrisk.core.base.display import Table
 from minrisk.core.base.errors import InputError, RowError, TooLargeError, hint, listing
 from minrisk.core.base.labels import Label, Matcher, match_names
@@ -151,6 +151,24 @@ def places_of(limit: Limit, loss: Loss) -> tuple[int, int | None]:
     """The positions of the limit's action and of its class."""
     action = Matcher(loss.actions).index(limit.action, "actions")
     return action, None if limit.label is None else Matcher(loss.classes).index(limit.label, "classes")
+
+
+def barred_constants(limits: Iterable[Limit], loss: Loss) -> Flags:
+    """The actions that the limits do not let every row have, and that so are no rivals. Never all of them.
+
+    A bound on what an action spends or finds is taken to say that not every row may have it.
+    """
+    barred = np.zeros(len(loss.actions), dtype=bool)
+    for limit in limits:
+        own = np.arange(len(barred)) == places_of(limit, loss)[0]
+        if limit.finds is not None:
+            barred |= own
+            continue
+        if limit.at_most is not None and (limit.at_most < 1 or not limit.is_share):
+            barred |= own
+        if limit.at_least is not None and limit.at_least > 0:
+            barred |= ~own
+    return barred & ~barred.all()
 
 
 def check_columns(limits: Sequence[Limit], rows: Rows) -> None:

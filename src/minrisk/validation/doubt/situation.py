@@ -15,7 +15,7 @@ from minrisk.core.measuring.evaluation import Evaluation, record_of
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.rules.rule import Rule
-from minrisk.core.rules.tally import Tally
+from minrisk.core.rules.tally import Tally, barred_constants
 from minrisk.validation.doubt.bounds import Bounds
 from minrisk.validation.doubt.cases import Cases
 from minrisk.validation.doubt.saving import Saving
@@ -68,7 +68,9 @@ class Situation(NamedTuple):
         )
 
         if record is None:
-            baseline = ledger.loss.actions[least_risky((expected.risks({}) @ ledger.weights).T)[0]]
+            costs = (expected.risks({}) @ ledger.weights).T
+            costs = np.where(barred_constants(rule.limits, rule.loss), np.inf, costs)
+            baseline = ledger.loss.actions[least_risky(costs)[0]]
             caveat = _NO_DOUBT if rule.model.action_column else ""
             return cls(ledger, expected, bounds, Saving.of(cases, chances, baseline), caveat=caveat)
         if isinstance(record, Evaluation):
