@@ -93,10 +93,9 @@ class StatedRule:
             return rule, rows, None if own and column and rows[column].is_null().all() else column
 
     def own_target(self, present: Sequence[str]) -> str | None:
-        """The column that a saved rule's model was fitted to, if it is among these."""
+        """The column that a saved rule or model was fitted to, if it is among these."""
         saved = self.saved[0]
-        is_asked = isinstance(saved, Rule) or (self.sets_limits and isinstance(saved, PosteriorModel))
-        target = as_model(saved).target if is_asked else None
+        target = as_model(saved).target if isinstance(saved, Rule | PosteriorModel) else None
         return target if target and match_names([target], present) else None
 
     def _model(self) -> PosteriorModel | Rule:

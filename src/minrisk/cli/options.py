@@ -193,4 +193,4 @@ def as_flags(options: Mapping[str, object]) -> dict[str, object]:
 def logged(action: str | None, propensity: str | None) -> dict[str, Any]:
     """The keywords for --action and --propensity, which is a column's name or else a probability."""
     chance = None if propensity is None else typed_number(propensity)
-    return {"action": action, "propensity": chance if chance and 0 < chance < 1 else propensity}
+    return {"action": action, "propensity": propensity if chance is None else float(chance)}

@@ -13,6 +13,7 @@ from minrisk.cli.output import tell
 from minrisk.core.base.errors import InputError
 from minrisk.networks.influence import InfluenceDiagram
 from minrisk.networks.network import Network
+from minrisk.theory.strategies.protocol import Strategy
 
 
 def report(
@@ -42,7 +43,7 @@ def report(
     Parameters
     ----------
     model
-        A rule, a saved or hand-written model, a network, or an influence diagram.
+        A rule, a saved or hand-written model, a network, an influence diagram or a strategy.
     output
         The page to write.
     data
@@ -73,7 +74,9 @@ def report(
     stated = StatedRule(model, options, target)
     subject = stated.saved[0]
     page: dict[str, Any] = {"title": title, "seed": seed, **logged(action, propensity)}
-    if isinstance(subject, Network | InfluenceDiagram) and not any(
+    if isinstance(subject, Strategy):
+        write_report(subject, output, **page)
+    elif isinstance(subject, Network | InfluenceDiagram) and not any(
         [options.loss, options.priors, options.parameters, data, target, prices, by, groups, positive, sweep]
     ):
         write_report(subject, output, evidence=_evidence(given, subject.nodes), **page)

@@ -16,6 +16,10 @@ _FIGURES = (".png", ".svg", ".pdf")
 _PAGES = (".html", ".htm")
 
 
+def is_figure(path: Path) -> bool:
+    return path.suffix.lower() in _FIGURES
+
+
 def check_outputs(paths: Sequence[Path], inputs: Sequence[str | Path | None], *, pages: bool = False) -> None:
     for path in paths:
         check_output(path, inputs)
@@ -26,7 +30,7 @@ def check_outputs(paths: Sequence[Path], inputs: Sequence[str | Path | None], *,
 def save_result(paths: Sequence[Path], table: "pl.DataFrame", figure: str, result: Any) -> None:
     """`figure` names the function in `minrisk.plot` that draws the result."""
     for path in paths:
-        if path.suffix.lower() in _FIGURES:
+        if is_figure(path):
             from minrisk import plot
             from minrisk.plot.canvas import sheet
 

@@ -12,9 +12,9 @@ from minrisk.cli.inputs import StatedRule
 from minrisk.cli.options import AS_SAVED, Reading, Repeated, RuleOptions, Several, as_flags, refuse
 from minrisk.cli.output import show, tell
 from minrisk.cli.rule import as_labelled
-from minrisk.cli.saving import check_outputs, save_result
+from minrisk.cli.saving import check_outputs, is_figure, save_result
 from minrisk.core.base.errors import InputError, listing
-from minrisk.core.base.labels import split_names
+from minrisk.core.base.labels import match_names, split_names
 from minrisk.saving.files import save
 from minrisk.tables.cells import EVERY_CELL
 from minrisk.tables.prices import read_prices
@@ -65,6 +65,7 @@ def strategy(
     for path in output:
         check_output(path, inputs := [model, prices, options.loss, *data, *follow])
         check_outputs([path] if follow or path.suffix.lower() != ".json" else [], inputs, pages=not follow)
+        refuse({"--follow": follow and is_figure(path)}, f"writes a table, and {path} is a picture")
     stated = StatedRule(model, options, target)
     if isinstance(plan := stated.saved[0], Strategy):
         idle = {"prices": prices, "target": target, "known": known, "given": given, "data": data}
@@ -72,6 +73,7 @@ def strategy(
         refuse(as_flags(idle), "has no bearing on a saved strategy")
     else:
         refuse({"--known": known and given}, "cannot go with --given, which says all that is known")
+        refuse({"--data": data and given}, "cannot go with --given. Give just the rows with those findings")
         rule, rows, column = stated.with_rows(data)
         names = [*rule.model.features, *rule.loss.columns]
         findings: Any = each_once(assignments(given, dict.fromkeys(names), "--given"))
@@ -92,7 +94,10 @@ def strategy(
 def _follow(plan: Strategy, data: tuple[str, ...], output: tuple[Path, ...], reading: Reading) -> None:
     frames = []
     with (files := reading.of(data)).opened(plan.features) as tables:
-        for part in model_parts(plan, tables, files.conventions(tables[0])):
+        # The findings that it is for are read too, so that other cases are refused.
+        stated = {name: (value,) if isinstance(value, str) else None for name, value in plan.findings.items()}
+        extra = {str(name): stated[name] for name in match_names(list(stated), tables[0].names)}
+        for part in model_parts(plan, tables, files.conventions(tables[0]), extra=extra):
             cells, rows = part.read(EVERY_CELL)
             with cells.located():
                 added = plan.follow(rows).to_frame()

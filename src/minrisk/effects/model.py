@@ -54,7 +54,10 @@ class ActionSummary(FitSummary):
 
     def _tables(self) -> list[Table]:
         header = ["action", "rows", "outcomes", "share of all rows where it is untried"]
-        return [*super()._tables(), Table("Past actions", header, list(map(astuple, self.actions)))]
+        tables = [*super()._tables(), Table("Past actions", header, list(map(astuple, self.actions)))]
+        if any(use.outcomes < use.rows for use in self.actions):
+            tables.append(Table("The classes' shares above are of just the rows with an outcome."))
+        return tables
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

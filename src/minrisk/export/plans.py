@@ -20,6 +20,8 @@ def without_exploring(rule: Rule) -> Rule:
         warn(
             "An export cannot draw, so it does not explore: every row gets the rule's usual action, with a "
             "propensity of 1. To explore, decide with minrisk."
+            + " The room that its limits keep for exploring goes unused."
+            * bool(rule.room_to_explore)
         )
     return rule.with_exploration(None)
 

@@ -92,6 +92,11 @@ class Period(Displayed):
     def name(self) -> str:
         return "(blank)" if self.period is None else str(self.period)
 
+    @property
+    def of_all(self) -> "Period | OffPolicyEvaluation":
+        """What has the `cost` and the `interval` of all the rows, even if some outcomes are hidden."""
+        return self.off_policy or self
+
     def _tables(self) -> list[Table]:
         ends = self.priors.intervals
         priors = [[str(label), p, interval_text(ends[label])] for label, p in self.priors.items()]
@@ -170,7 +175,8 @@ def _alerts(period: Period) -> Table:
 
 
 def _real_cost(period: Period) -> object:
-    return None if not period.outcomes else "unknown" if math.isnan(period.cost) else period.cost
+    cost = period.of_all.cost
+    return None if not period.outcomes else "unknown" if math.isnan(cost) else cost
 
 
 def _overview(periods: Sequence[Period]) -> Table:

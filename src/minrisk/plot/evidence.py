@@ -125,7 +125,7 @@ def monitor(result: Monitoring, *, ax: Axes | None = None) -> Axes:
     level = ax.axhline(result.reference.expected_cost, color=INK, lw=1, linestyle=":")
     entries: list[Entry] = [(curve, "expected"), (level, "expected in the reference")]
     if any(each.outcomes for each in result):
-        entries.append((_draw_intervals(ax, result), "real, with 95% interval"))
+        entries.append((_draw_intervals(ax, [each.of_all for each in result]), "real, with 95% interval"))
         (best,) = ax.plot([each.baseline for each in result], "_", color=INK, ms=9, zorder=4, gid="baseline")
         entries.append((best, "best constant action"))
     marks = [
@@ -136,7 +136,7 @@ def monitor(result: Monitoring, *, ax: Axes | None = None) -> Axes:
     return _by_name(ax, [each.name for each in result], entries + [(mark, "alert") for mark in marks[:1]])
 
 
-def _draw_intervals(ax: Axes, parts: Sequence[Evaluation | Period]) -> Line2D:
+def _draw_intervals(ax: Axes, parts: Sequence[Evaluation | OffPolicyEvaluation | Period]) -> Line2D:
     """Each part's measured cost, on its interval."""
     low, high = np.transpose([each.interval for each in parts])
     ax.vlines(np.arange(len(parts)), low, high, color=NEUTRAL, lw=1.5, gid="interval")

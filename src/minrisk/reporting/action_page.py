@@ -11,6 +11,7 @@ from minrisk.reporting.account import account
 from minrisk.reporting.blocks import Block, Note, Page, Section, Share, Step, Steps
 from minrisk.reporting.case import case_section
 from minrisk.reporting.conditions import short_rule
+from minrisk.reporting.limits import limit_blocks
 from minrisk.reporting.model_page import basis
 from minrisk.reporting.population import Population
 from minrisk.reporting.privacy import FEWEST, too_few
@@ -21,6 +22,7 @@ _RULE = (
     "For each case, the model works out the chance of each outcome after each action. Take the action whose "
     "expected cost is least."
 )
+_PRICED = " The rule has limits, each of which first adds a price to the cost of its action."
 
 
 def action_page(subject: Subject, evidence: Mapping[Any, Any]) -> Page:
@@ -28,8 +30,9 @@ def action_page(subject: Subject, evidence: Mapping[Any, Any]) -> Page:
     model, cases, case = subject.model, Population.of(subject), case_section(subject, evidence, None)
     sections = [
         Section("The case in hand", case if evidence else []),
-        Section("The rule", [_RULE, Steps(list(_steps(cases)))]),
+        Section("The rule", [_RULE + _PRICED * bool(subject.rule.limits), Steps(list(_steps(cases)))]),
         Section("What it costs", list(_expected(cases))),
+        Section("Limits", list(limit_blocks(subject))),
         Section("Who gets what, and why", list(account(cases, short_rule(cases)))),
         Section("Try a case", [] if evidence else case),
         Section("What it rests on", [*basis(subject), *_history(subject)]),

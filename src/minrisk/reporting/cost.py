@@ -110,7 +110,8 @@ def verdict(subject: Subject, costs: Costs, *, priced: bool) -> Lead:
         doubt = "the model does too well on these cases for them all to be new to it. Try it on others"
     if doubt:
         return Lead(f"This rule seems to save {saving}, but {doubt}.", text, good=False)
-    return Lead(f"Follow this rule. It {'saves' if measured else 'should save'} {saving}.", text)
+    advice = "Where everything is measured, follow this rule" if priced else "Follow this rule"
+    return Lead(f"{advice}. It {'saves' if measured else 'should save'} {saving}.", text)
 
 
 def _may_be_its_own(subject: Subject) -> bool:

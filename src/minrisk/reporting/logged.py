@@ -75,7 +75,7 @@ def logged_verdict(result: OffPolicyEvaluation) -> Lead:
     always, gain = f"{quoted(action)} for every case", result.constants[action].gain
     text = f"On {counted(result.rows, 'case')}, what it saves against {always} is {in_words(gain)} per case."
     verdicts = {
-        "beats": "Follow this rule. It does better than any single action for all.",
+        "beats": f"Follow this rule. It does better than any single action for all{result.proviso}.",
         "loses": f"Do not use this rule as it stands: {always} does better.",
         "same": f"The model adds nothing at these costs: the rule is {always}.",
         "unsure": f"These cases are too few to tell whether the rule beats {always}.",
@@ -98,7 +98,9 @@ def _costs(result: OffPolicyEvaluation) -> Iterator[Block]:
     yield Table("The rule beside other ways to act", ["", *_HEADER], ways)
     shares = [[str(action), Share(share)] for action, share in result.action_shares.items()]
     yield Table("Where the cases go", ["Action", "Share of cases"], shares)
-    if result.rows >= _STEPS * FEWEST:
+    if (
+        result.rows >= _STEPS * FEWEST and result.record.estimator.seen.shape[1] > 1
+    ):  # Actions change the class.
         caption = "The cases that the model expects to gain most are treated first."
         yield Pictures([picture("How many to treat", caption, partial(plot.gain_curve, result))])
     yield Note("The record is fair only if the model was not fitted to these cases.")

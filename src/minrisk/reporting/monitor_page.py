@@ -188,6 +188,8 @@ def _what_outcomes_show(periods: Sequence[Period], reference: Period) -> str:
     against = "against" if reference.class_shares else "against a likely"
     text = f"{quoted(label)} was {seen}, {against} {percent(usual[label])} in the reference. In {last.name} "
     if (logged := last.off_policy) is not None:
+        if logged.record.missing:  # The known outcomes are not typical, so their shares would mislead.
+            text = f"In {last.name} "
         verdict = logged_verdict(logged).verdict if logged.verdict else ""
         cost = f"{text}the cost per case was {in_words(logged.own)}."
         return " ".join(filter(None, [cost, verdict, logged.record.missing, logged.caveat]))
@@ -229,7 +231,7 @@ def _headlines(last: Period, reference: Period) -> Headlines:
     cards = [Headline("Expected cost per case", amount(last.expected_cost), note)]
     if last.outcomes >= FEWEST:
         note = f"on {counted(last.outcomes, 'known outcome')}; likely range {_range(last)}"
-        cards.append(Headline("Real cost per case", if_known(last.cost), note))
+        cards.append(Headline("Real cost per case", if_known(last.of_all.cost), note))
     shares, usual = last.action_shares, reference.action_shares
     action = min(shares, key=lambda each: (-round(abs(shares[each] - usual[each]), 12), usual[each]))
     note = f"against {percent(usual[action])} in the reference"
@@ -237,7 +239,7 @@ def _headlines(last: Period, reference: Period) -> Headlines:
 
 
 def _range(period: Period) -> str:
-    return " to ".join(map(amount, period.interval))
+    return " to ".join(map(amount, period.of_all.interval))
 
 
 def _periods(result: Monitoring) -> Iterator[Block]:
@@ -250,7 +252,7 @@ def _periods(result: Monitoring) -> Iterator[Block]:
     for each in periods:
         real = _TOO_FEW if each.outcomes else "not yet known"
         if each.outcomes >= FEWEST:
-            real = f"{if_known(each.cost)} ({_range(each)})"
+            real = f"{if_known(each.of_all.cost)} ({_range(each)})"
         expected = _TOO_FEW if too_few(each.rows) else each.expected_cost if each.rows else "no answer"
         constant = if_known(each.baseline) if each.class_shares else ""
         costs.append([each.name, each.rows, expected, real, constant, len(each.alerts)])

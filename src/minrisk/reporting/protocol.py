@@ -40,7 +40,7 @@ def planned(
 def _blocks(plan: Strategy) -> list[Block]:
     chart = picture("Flow chart", "Prices are in brackets.", partial(plot.strategy, plan))
     return [
-        plan.cost_in_words,
+        plan.cost_in_words + " The ± is a 99% range for the luck of the cases." * bool(plan.uncertainty),
         Pictures([chart._replace(wide=True)]),
         plan.table(_MOST_STEPS),
         Note(plan.how),

@@ -4,6 +4,7 @@ import html
 import numbers
 import re
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -97,6 +98,12 @@ class Table:
             lines.append(f"<tr>{''.join(cells)}</tr>")
         title = f"<p><strong>{html.escape(printable(self.title))}</strong></p>" if self.title else ""
         return title + (f"<table>{''.join(lines)}</table>" if lines else "")
+
+
+def paragraph(text: str) -> Table:
+    """Sentences, wrapped for a terminal."""
+    first, *rest = textwrap.wrap(text, 100)
+    return Table(first, (), [[line] for line in rest])
 
 
 class Displayed:

@@ -63,7 +63,7 @@ def warn(message: str) -> None:
         return
     level = 1
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "minrisk":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("minrisk", "contextlib"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, MinriskWarning, stacklevel=level)
 

@@ -56,7 +56,7 @@ class LabelledRows(Generic[_Rows, _Labels]):
         if unknown:
             raise InputError(
                 f"The target holds {listing(unknown)}, but the model's classes are {listing(classes)}. "
-                "Correct those labels, or leave their rows out."
+                "Correct those labels, or leave the cell blank where the class is not known."
             )
         if not len(truth):
             raise InputError("No row has a label and a weight above zero, so there is nothing to measure.")

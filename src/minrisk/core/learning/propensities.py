@@ -63,7 +63,12 @@ def check_propensities(done: Floats, practice: Floats, chunk: Chunk) -> None:
 
     inverses = done / np.maximum(practice, 1e-100)
     is_wrong = any(weights @ each - 1 > max(luck(each), 0.1) for each in inverses.T)
-    if len(tried := np.flatnonzero(done.any(axis=0))) == 2:
+    own, tried = (done * practice).sum(axis=1), np.flatnonzero(done.any(axis=0))
+    if len(tried) == 1:  # No draw ever went another way.
+        is_wrong |= -np.log(own[np.unique(drawn_with, return_index=True)[1]]).sum() > _LUCK**2
+    elif not np.ptp(own) and own[0] < 1:  # One number for all can be no more than an equal share.
+        is_wrong |= own[0] * len(tried) > 1 + _MISPLACED * len(tried) and len(own) >= _LUCK**2
+    if len(tried) == 2:
         got, chance = done[:, tried[0]], practice[:, tried[0]]
         # Rounded, or 0.2 and 1 − 0.8 would fall in two bands, and the band would tell the action.
         band = np.minimum(np.floor(np.round(chance * _BANDS, 5)), _BANDS - 1)
@@ -72,9 +77,10 @@ def check_propensities(done: Floats, practice: Floats, chunk: Chunk) -> None:
             # A few rows have longer tails than the normal curve.
             is_wrong |= gap > max(luck(spreads) + 2 * weights.max(), _MISPLACED)
     if is_wrong:
+        shares = ", ".join(f"{share:.0%}" for share in weights @ done[:, tried])
         raise InputError(
-            "The actions were not taken as often as the propensities say. Give each row the probability of "
-            "the action that it got, which for an untreated row is that of no treatment, and keep the rows "
-            "of every action. If one draw served several rows, name their `groups`. Or leave `propensity` "
-            "out, to have it estimated."
+            f"The actions were not taken as often as the propensities say: their shares are {shares}. Give a "
+            "column with each row's probability of the action that it got, which for an untreated row is "
+            "that of no treatment, and keep the rows of every action. If one draw served several rows, name "
+            "their `groups`. Or leave `propensity` out, to have it estimated."
         )

@@ -34,6 +34,10 @@ from minrisk.core.rules.rule import Rule
 _HIDING = 0.1  # An action hides outcomes if its share of them is below this much of another's.
 _RARE = 0.02  # An estimated propensity below this may as well be 0, unless the action is rare everywhere.
 _FEWEST = 30  # Outcomes, to fit a model to.
+_ONE_SIDED = (
+    "Some outcomes are blank, and all the others of their action are of one class. If a blank stands for "
+    "another class, write that class in."
+)
 
 
 class Answers(NamedTuple):
@@ -117,6 +121,11 @@ class Log:
     ) -> Logged:
         """The answers are the model's; or if `held_out`, those of models like it, fitted to other rows."""
         table = model.schema.respelled(as_rows(rows))
+        if _is_absent(self.action, table.names):
+            raise InputError(
+                f"The rows have no column {self.action!r} of what was done to each. Name that column as "
+                f"`action` (--action).{hint(self.action, table.names)}"
+            )
         chunk = with_groups(Chunk.read(table, self.target, self.weights), table, self.groups)
         logged, read = coded(column_for(table, self.action, "action")), model.read(rows, loss.columns)
         ledger = ledger_of(chunk, table if table.named else read, loss, _usable(logged, answers))
@@ -131,6 +140,8 @@ class Log:
         arms, own = _Arms.of(model, loss.actions, done, ledger.truth >= 0), slice(len(loss.actions))
         entered, chances = arms.shown(done) > 0, arms.shown(practice)
         chances[chances < floors[arms.shown_by]] = 0
+        one_sided = _one_sided(entered, ledger.truth)
+        chances[:, one_sided] = 0
         if held_out:
             posterior = answers.posterior[:, np.minimum(arms.shown_by, len(loss.actions) - 1)]
         else:
@@ -138,6 +149,11 @@ class Log:
 
         cells = cell_costs(ledger.loss, len(ledger), ledger.columns)
         hidden = [action for action, hides in zip(loss.actions, arms.hiding[own], strict=True) if hides]
+        missing = f"The outcome is not seen after {listing(hidden)}." if hidden else ""
+        if one_sided.any():
+            missing = _ONE_SIDED
+        elif blank := np.count_nonzero(entered.any(axis=1) & (ledger.truth < 0)):
+            warn(f"{blank:,} rows have no outcome yet. They are taken to be like others of their action.")
         is_priced = done.shape[1] == len(loss.actions)
         is_followed = (done[:, own] == answers.policy).all()
         return Logged(
@@ -148,7 +164,7 @@ class Log:
             fold=answers.fold,
             done=done if is_priced else None,
             practice=practice if is_priced else None,
-            missing=f"The outcome is not seen after {listing(hidden)}." if hidden else "",
+            missing=missing,
             caveat=UNRECORDED if stated is None and not is_followed else "",
         )
 
@@ -191,6 +207,13 @@ def log_for(
     return None
 
 
+def _one_sided(entered: Flags, truth: Ints) -> Flags:
+    """The arms with many blanks and just one class, whose blanks cannot be taken to be like the rest."""
+    known = (truth[rows & (truth >= 0)] for rows in entered.T)
+    is_single = [len(classes) >= _FEWEST and not np.ptp(classes) for classes in known]
+    return np.asarray(is_single & ((truth < 0) @ (1.0 * entered) > _HIDING * entered.sum(axis=0)))
+
+
 def _is_absent(column: Any, present: Sequence[Name]) -> bool:
     return isinstance(column, str) and not match_names([column], present)
 
@@ -231,6 +254,8 @@ def _practice(past: Chunk, done: Floats, policy: Floats, stated: Floats | None) 
     own, floors = np.zeros_like(done), np.full(done.shape[1], 1 / len(done))
     own[:, : policy.shape[1]] = policy
     if np.allclose((own * done).sum(axis=1), 1 if stated is None else stated, rtol=0.01):
+        if stated is not None:
+            check_propensities(done, own, past)
         return own, floors  # The log is this rule's own.
 
     shares, tried = np.tile(done.mean(axis=0), (len(done), 1)), np.flatnonzero(done.any(axis=0))

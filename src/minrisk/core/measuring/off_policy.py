@@ -4,13 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from textwrap import wrap
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from minrisk.core.base.arrays import Floats, Ints
-from minrisk.core.base.display import Displayed, Table, cell_text, frame_of
+from minrisk.core.base.display import Displayed, Table, cell_text, frame_of, paragraph
 from minrisk.core.base.labels import FrozenMap, Label
 from minrisk.core.decision.limit import Limit
 from minrisk.core.measuring.doubly_robust import Bounded, DoublyRobust
@@ -52,7 +51,7 @@ class Logged:
     is_noticed: bool = False  # Whether the past actions are unknown, and only the blanks tell of them.
     limits: tuple[Limit, ...] = ()
 
-    @cached_property
+    @property
     def rivals(self) -> Ints:
         """The actions that the limits let every row have."""
         return np.flatnonzero(~barred_constants(self.limits, self.estimator.ledger.loss))
@@ -208,6 +207,11 @@ class OffPolicyEvaluation(Displayed):
         return "unknown" if math.isnan(gains[rival].value) else "unsure", rival
 
     @property
+    def proviso(self) -> str:
+        """Words for the end of a verdict, where not every constant action is a rival."""
+        return " that its limits allow" * (len(self.record.rivals) < len(self.constants))
+
+    @property
     def reason(self) -> str:
         """Why some figures may be unknown."""
         return self.record.missing or _UNTRIED
@@ -258,10 +262,9 @@ class OffPolicyEvaluation(Displayed):
                 parts.append(["(blank)" if label is None else str(label), each.rows, *figures])
             header = ["", "rows", *header[1:3], f"gain over {rival}", header[2]]
             tables.append(Table("By subset", header, parts))
-        allowed = " that its limits allow" * (len(self.record.rivals) < len(self.constants))
-        verdict = self.verdict or f"The rule beats every constant action{allowed}."
+        verdict = self.verdict or f"The rule beats every constant action{self.proviso}."
         missing = "" if self.record.missing in verdict else self.record.missing
-        return tables + [Table(line) for text in (verdict, missing, self.caveat) for line in wrap(text, 100)]
+        return tables + [paragraph(text) for text in (verdict, missing, self.caveat) if text]
 
 
 def _between(ends: tuple[float, float]) -> str:

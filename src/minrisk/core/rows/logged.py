@@ -1,6 +1,7 @@
-"""Telling the columns of a service's log, or of a file of drawn decisions, from those of its cases."""
+"""Telling the columns of a service's log, or of a file of decisions, from those of its cases."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, TypeVar
 
 LAST_LOGGED = "rule_fingerprint"
@@ -31,12 +32,11 @@ def logged_columns(names: Sequence[_Name]) -> list[_Name]:
 
 def _added_by_decide(names: Sequence[_Name]) -> list[_Name]:
     texts = list(map(str, names))
-    if not {"action", "propensity"} <= set(texts):
+    if "action" not in texts or texts[(start := texts.index("action")) + 1 :][:1] != ["risk"]:
         return []
-    own = slice(texts.index("action"), texts.index("propensity") + 1)
-    between = texts[own][1:-1]
-    are_ours = between[:1] == ["risk"] and all(name.startswith("p_") for name in between[1:])
-    return list(names[own]) if are_ours else []
+    end = start + 2 + len(list(takewhile(lambda name: name.startswith("p_"), texts[start + 2 :])))
+    is_drawn = texts[end:][:1] == ["propensity"]
+    return list(names[start : end + is_drawn]) if is_drawn or end - start >= 4 else []
 
 
 def log_marks(names: Sequence[str | int]) -> dict[str, str]:
@@ -46,7 +46,8 @@ def log_marks(names: Sequence[str | int]) -> dict[str, str]:
     'decision_action'
     """
     own = logged_columns(names)
-    return {mark: name for mark in _MARKS for name in (mark, f"decision_{mark}") if name in own}
+    marks = {mark: name for mark in _MARKS for name in (mark, f"decision_{mark}") if name in own}
+    return marks if "propensity" in marks else {}
 
 
 def logged_propensity(names: Sequence[str | int], action: Any, stated: Any = None) -> Any:

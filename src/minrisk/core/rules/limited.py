@@ -188,6 +188,10 @@ class LimitedRule(Rule):
             f"On those rows it costs {cell_text(self.cost)} a row, against "
             f"{cell_text(self.free_cost)} with no limits."
         ]
+        if self.room_to_explore:
+            said.append(
+                "Those figures are of its usual actions, which leave room in the limits for exploring."
+            )
         if self.drawn:
             said.append(f"It leaves {self.drawn:.1%} of them to chance, since their risks tie.")
         if groups := [limit.by for limit in self.limits if limit.by is not None]:

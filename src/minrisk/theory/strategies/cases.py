@@ -35,6 +35,7 @@ class Menu:
             raise InputError(f"The loss uses {listing(needed)}, which has a price. Add it to `known`.")
         unpriced = [name for name in features if name not in self.prices.each and unpriced_are_known]
         spelled = match_names(columns, features)
+        self.taken_as_free = [name for name in unpriced if name not in {*given, *spelled.values()}]
         self.known: list[Any] = list(
             dict.fromkeys([*given, *unpriced, *(spelled.get(c, c) for c in columns)])
         )

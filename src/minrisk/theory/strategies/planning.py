@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.core.base.arrays import Seed
 from minrisk.core.base.errors import ImpossibleEvidenceError, InputError, listing, warn
-from minrisk.core.base.labels import FrozenMap, Label, Name, one_or_many
+from minrisk.core.base.labels import FrozenMap, Label, Matcher, Name, one_or_many
 from minrisk.core.base.probabilities import generator
 from minrisk.core.decision.loss import Loss
 from minrisk.core.learning.answers import features_of
@@ -96,10 +96,28 @@ def strategy(
             unpriced_are_known=not (stated or findings),
             settled=bool(findings),
         )
+        _check_findings(row, own)
+        _check_units(menu, costs)
         source = Source(own, costs, menu, row, generator(seed))
         if rows is None:
             return _from_model(source)
         return searched(source, blended(source, *_labelled(rule, rows, target)))
+
+
+def _check_findings(row: Rows, model: PosteriorModel) -> None:
+    """One that the model does not know would count as a blank, and yet stand in the protocol's title."""
+    for name, value in _findings(row).items():
+        if (labels := model.categories.get(name)) and model.schema.field(name).other is None:
+            Matcher(labels).index(value, f"values of {name!r}")
+
+
+def _check_units(menu: Menu, loss: Loss) -> None:
+    cheapest = min((menu.prices.each[name] for name in menu.for_sale), default=0)
+    if loss.numbers is not None and cheapest >= (most := loss.numbers.max() - loss.numbers.min()) > 0:
+        warn(
+            f"Every price is above {most:g}, the most that a mistake can cost, so nothing is worth "
+            "measuring. Give a loss (--loss) in the units of the prices."
+        )
 
 
 def _labelled(rule: Rule, rows: Any, target: Any) -> tuple[Rows, Ledger]:
@@ -159,6 +177,7 @@ def _from_model(source: Source) -> Strategy:
     grown, held, fresh = (pooled((1, cases.take(third == number))) for number in range(3))
     start = Search(grown, scales, source.menu).pruned(held, draft)
     how = f"Searched by rollouts on {DRAWS:,} simulated cases, and pruned on as many others.{reason}"
+    how += " The cost is that of the model, with no blanks."
     return _finished(source, draft, start, scales, cases, [fresh], how)
 
 
@@ -196,6 +215,8 @@ def _finished(
     # It keeps the labels of only those measurements that it looks at.
     used, findings = sorted({step.scale for step in steps}), _findings(source.findings)
     needed, schema = {*findings, *(scales[at].name for at in used)}, source.model.schema
+    if free := [name for name in source.menu.taken_as_free if name in needed]:
+        how += f" With no price, and so taken as free: {listing(free)}."
     return Strategy(
         expected_cost=max(means),
         uncertainty=Z_99 * max(errors) if tests else 0.0,

@@ -19,7 +19,7 @@ from minrisk.core.rows.columns import Coded
 from minrisk.core.rows.schema import Field, Schema
 from minrisk.core.rows.table import Rows, as_rows, is_keyed, with_names
 from minrisk.theory.strategies.scales import Scale
-from minrisk.theory.strategies.steps import Step, flow
+from minrisk.theory.strategies.steps import Step, flow, possible_results
 
 if TYPE_CHECKING:
     import polars as pl
@@ -164,21 +164,29 @@ class Strategy(Displayed, Saveable):
     def lines(self) -> Iterator[Line]:
         if not self.steps:
             yield Line(1, "measure nothing", "", str(self.actions[~self.start]), 1.0, self.start)
-        for number, step in enumerate(self.steps, 1):
+        for number, (step, possible) in enumerate(
+            zip(self.steps, possible_results(self.steps), strict=True), 1
+        ):
             scale = self.scales[step.scale]
             name = scale.name if isinstance(scale.name, str) else f"x{scale.name}"
             do = f"look at {name}" if step.price is None else f"measure {name} ({cell_text(step.price)})"
             per_cent = bool(self.schema.field(scale.name).per_cent)
             for place, share in zip(step.places, step.shares, strict=True):
-                codes = [code for code, onward in enumerate(step.then) if onward == place]
+                if not (codes := [code for code in possible if step.then[code] == place]):
+                    continue
                 result = scale.words(codes, per_cent=per_cent)
                 then = str(self.actions[~place]) if place < 0 else f"go to {place + 1}"
                 yield Line(number, do, result, then, share, place)
 
     @property
-    def title(self) -> str:
+    def scope(self) -> str:
+        """The cases that it is for, unless that is all."""
         stated = " and ".join(f"{name} is {value}" for name, value in self.findings.items())
-        return f"Protocol, where {stated}" if stated else "Protocol"
+        return stated and f"where {stated}"
+
+    @property
+    def title(self) -> str:
+        return f"Protocol, {self.scope}" if self.scope else "Protocol"
 
     @property
     def cost_in_words(self) -> str:

@@ -58,7 +58,7 @@ class Scale(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         '40 to under 60, or no result'
         """
         shown = [code for code in codes if code < len(self.labels)]
-        parts = [str(self.labels[code]) for code in shown]
+        parts = [f"“{text}”" if "," in text else text for text in (str(self.labels[code]) for code in shown)]
         if self.cuts and (per_cent or self.labels != _FLAG):
             texts = (f"{100 * cut:,.13g}%" if per_cent else f"{cut:,.15g}" for cut in self.cuts)
             ends = [None, *texts, None]

@@ -73,6 +73,19 @@ def flow(steps: Sequence[Step], codes: Ints, start: int, rows: Ints) -> Iterator
                     waiting.setdefault(place, []).append(some)
 
 
+def possible_results(steps: Sequence[Step]) -> Iterator[list[int]]:
+    """For each step, the results that can come to it. An earlier look at its scale rules some out."""
+    narrowed: dict[int, dict[int, set[int]]] = {}
+    for at, step in enumerate(steps):
+        before = narrowed.pop(at, {})
+        possible = before.get(step.scale, set(range(len(step.then))))
+        yield sorted(possible)
+        for place in (place for place in step.places if place >= 0):
+            after = before | {step.scale: {code for code in possible if step.then[code] == place}}
+            others = narrowed.get(place, after)
+            narrowed[place] = {scale: after[scale] | others[scale] for scale in after.keys() & others.keys()}
+
+
 def costs_of(steps: Sequence[Step], cases: Cases, start: int, rows: Ints) -> Floats:
     """For these rows, which ascend, the prices paid from a place onward and the risk of the action."""
     costs = np.zeros(len(rows))

@@ -4,13 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minrisk.core.base.arrays import Seed
-from minrisk.core.base.display import Displayed, Table, cell_text, frame_of
+from minrisk.core.base.display import Displayed, Table, cell_text, frame_of, paragraph
 from minrisk.core.base.errors import InputError
 from minrisk.core.base.labels import FrozenMap, Label, Matcher
 from minrisk.core.base.probabilities import generator
@@ -126,7 +125,7 @@ class Uncertainty(Displayed):
             ["chance of loss", f"{self.chance_of_loss:.1%}"],
         ]
         tables = [Table(f"Saving a row over {self.baseline_action!r} for all, {basis}", (), rows)]
-        notes = [Table(line) for line in wrap(self.caveat, 100)]
+        notes = [paragraph(self.caveat)] if self.caveat else []
         if not self.swings:
             return [*tables, Table("The costs were taken as exact: no parameter has a distribution."), *notes]
         rows = [
