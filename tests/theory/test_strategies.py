@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 import minrisk as mr
 from minrisk import plot
 from minrisk.plot.canvas import sheet
+from minrisk.theory.strategies.steps import Step, possible_results
 from tests.reporting.browsing import text_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible target leakage")
@@ -381,3 +382,30 @@ def test_the_command_plans_saves_and_follows(run_cli, examples):
         "009,high,yes,,,antibiotic,8.0,swab",
     ]
     assert "no bearing" in run_cli("strategy", "a.json", "--known", "fever", status=2).err
+
+
+def test_the_command_follows_a_protocol_only_for_the_cases_that_it_is_for(run_cli, examples):
+    model = mr.load(examples / "networks/clinic.toml").model("disease")
+    loss = mr.read_loss(examples / "networks/clinic_loss.csv")
+    mr.save(plan := mr.strategy(model, loss, {"swab": 8}, known={"fever": "high"}), "plan.json")
+    Path("ward.csv").write_text("fever,swab\nhigh,positive\nnormal,positive\n")
+    refused = run_cli("strategy", "plan.json", "--follow", "ward.csv", status=2)
+    assert "for cases in which 'fever' is 'high'" in refused.err
+    assert "where fever is high" in [each.get_text() for each in plot.strategy(plan, ax=sheet()).artists]
+
+
+def test_a_finding_that_the_model_does_not_know_is_refused():
+    rows = {"fever": ["no", "yes"] * 50, "x": np.sin(np.arange(100)), "y": ["well", "ill", "ill", "ill"] * 25}
+    with pytest.raises(mr.InputError, match="'Y' is not one of the values of 'fever'"):
+        mr.strategy(mr.fit(rows, "y", method="gaussian"), LOSS, {"x": 1}, known={"fever": "Y"})
+
+
+def test_what_was_taken_as_free_is_named_and_so_are_prices_in_other_units():
+    assert "taken as free: 'scan'" in mr.strategy(TESTS, LOSS, {"swab": 1}).how
+    with pytest.warns(mr.MinriskWarning, match="Every price is above 1"):
+        mr.strategy(TESTS, prices={"scan": 30, "swab": 5})
+
+
+def test_a_step_lists_only_the_results_that_can_come_to_it():
+    steps = [Step(0, 1.0, (~0, 1, 1, ~0)), Step(1, 1.0, (2, ~1, 2)), Step(0, None, (~0, ~0, ~1, ~1))]
+    assert list(possible_results(steps)) == [[0, 1, 2, 3], [0, 1, 2], [1, 2]]

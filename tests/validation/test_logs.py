@@ -388,3 +388,52 @@ def test_the_commands_give_the_library_s_figures(learned, run_cli):
     assert run_cli("evaluate", *fitting, "--test=log.csv", *known).json()["rows"] == 600
     assert "--action" in run_cli("evaluate", "rule.json", "log.csv", "--decision-curve", status=2).err
     assert "'chance'" in run_cli("evaluate", "rule.json", "log.csv", "--propensity=chance", status=2).err
+
+
+def test_each_subset_of_a_log_has_its_own_figures(learned):
+    rows = offers("trial", 600, seed=3).rows.with_columns(side=pl.col("x0") > 0)
+    result = mr.score(learned, rows, "outcome", by="side", **KNOWN)
+    parts = result.by.values()
+    assert sum(each.rows * each.cost for each in parts) / 600 == pytest.approx(result.cost)
+
+
+def test_blanks_that_stand_for_a_class_give_bounds_and_no_verdict(learned):
+    rows = offers("trial", 1000, seed=3).rows
+    truth = mr.score(learned, rows, "outcome", **KNOWN).done.cost.value
+    ticked = rows.with_columns(pl.when(outcome="leaves").then("outcome"))
+    result = mr.score(learned, ticked, "outcome", **KNOWN)
+    assert "If a blank stands for another class" in result.verdict
+    assert math.isnan(result.cost)
+    assert inside(truth, result.done.cost.interval)
+
+
+@pytest.mark.parametrize("propensity", [0.5, 0.9])
+def test_one_propensity_for_all_is_no_more_than_an_equal_share(propensity):
+    world = offers("three actions", 600, seed=0)
+    with pytest.raises(mr.InputError, match="not taken as often as the propensities say"):
+        mr.score(mr.Rule(ByHand(), world.loss), world.rows, "outcome", action="action", propensity=propensity)
+
+
+def test_a_log_that_has_lost_its_declines_is_refused():
+    explorer = LENDER.exploring(0.1, APPLICANTS)
+    approved = lent(explorer, APPLICANTS, "class", seed=0).filter(action="approve")
+    with pytest.raises(mr.InputError, match="keep the rows of every action"):
+        mr.score(explorer, approved, "class", **KNOWN)
+
+
+def test_the_monitor_does_not_call_the_cost_of_the_approved_real():
+    watched = mr.monitor(LENDER, DECLINED, reference=APPLICANTS, target="class")
+    assert "unknown" in str(watched).splitlines()[3]
+    assert inside(TRUE_COST, watched[0].of_all.interval)
+
+
+def test_a_fit_takes_no_feature_from_what_decide_added():
+    decided = APPLICANTS.hstack(LENDER.decide(APPLICANTS).to_frame())
+    assert mr.fit(decided, "class", method="gaussian").features == ("x",)
+
+
+def test_the_report_of_an_offer_shows_its_limits(learned, tmp_path, no_pictures):
+    rows = offers("trial", 2000, seed=3).rows
+    rule = learned.within([mr.Limit("offer", at_most=0.3)], rows)
+    mr.write_report(rule, tmp_path / "page.html", rows=rows, target="outcome", **KNOWN)
+    assert "the cheapest rule within its limit" in (tmp_path / "page.html").read_text()
