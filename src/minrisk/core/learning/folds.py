@@ -73,8 +73,8 @@ def _distinct(cases: PackedRows) -> tuple[PackedRows, Flags]:
     keys = np.vstack(
         [cases.labels.codes, *(column.codes for column in cases.rows.categories.values()), numbers]
     )
-    order = np.argsort(keys[-1])
-    if not (keys[-1, order[1:]] > keys[-1, order[:-1]]).all():  # One measurement seldom leaves ties.
+    order = np.lexsort(leading := keys[-3:])
+    if (leading[:, order[1:]] == leading[:, order[:-1]]).all(axis=0).any():  # Measurements seldom leave ties.
         order = np.lexsort(keys)
     differs = np.ones(keys.shape, dtype=bool)
     differs[:, 1:] = keys[:, order[1:]] != keys[:, order[:-1]]

@@ -125,7 +125,10 @@ class Rows:
         """`numbers` side by side, as (rows, names). It may be the caller's own array."""
         if self.array is not None and tuple(names) == self.names and not _has_infinity(self.array):
             return self.array.astype(np.float64, copy=False)
-        return np.array([self.numbers(name) for name in names]).reshape(len(names), len(self)).T
+        columns: list[Any] = list(map(self.column, names))
+        if Coded in map(type, columns) or _has_infinity(found := np.array(columns, dtype=np.float64)):
+            found = np.array([self.numbers(name) for name in names])  # It reads text, and names any fault.
+        return found.reshape(len(names), len(self)).T
 
     def matrix_in_parts(self) -> Callable[[slice], Floats]:
         """A function that gives a run of the rows of all columns' `matrix`, which is never built whole."""
