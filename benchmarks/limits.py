@@ -70,7 +70,7 @@ def _guarantees(runs=100):
     show(f"A confidence of 90%, with a score that is too sure, in {runs} runs", ["limits", "all held"], rows)
 
 
-def _against_mapie(runs=25):
+def _against_mapie(runs=25, many=300):
     from mapie.risk_control import BinaryClassificationController
 
     limit, recall, rows = (
@@ -91,6 +91,9 @@ def _against_mapie(runs=25):
         rows.append([name, *(f"{each:.1%}" for each in np.mean(found, axis=0))])
     header = ["score", "recall", "precision held", "MAPIE's recall", "with a fixed sequence"]
     show("A precision of 70% with 90% confidence, from 2,000 rows", header, rows)
+    future, free = scored(10**6, 100_000), mr.Rule(SCORES, FLAG)
+    rules = (free.within([limit], scored(seed, 2000), "outcome", confidence=0.9) for seed in range(many))
+    print(f"The precision held in {np.mean([holds(rule, future) for rule in rules]):.0%} of {many} runs.\n")
 
 
 def _both(scores):

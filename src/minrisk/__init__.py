@@ -11,7 +11,7 @@ import lazy_loader
 
 from minrisk.migrations import modules as _modules
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _modules.find_moved_modules()
 

@@ -357,6 +357,10 @@ def test_analyses(case, name):
             mr.score(rule, WRITTEN, "outcome").cost if name == "score" else analysis(rule, None, WRITTEN)
         )
         return
+    if case.by_action and name == "uncertainty":
+        saving = mr.uncertainty(rule, WRITTEN, "outcome").saving
+        assert saving == pytest.approx(mr.score(rule, WRITTEN, "outcome").gain, rel=0.05)
+        return
     if case.by_action and name != "explain":
         with pytest.raises(mr.InputError, match=f"{BY_ACTION}|{NO_MATRIX}|A sweep needs a Loss"):
             analysis(rule, None, WRITTEN)
@@ -393,6 +397,7 @@ def test_a_rule_refuses_a_second_loss_wherever_a_model_and_a_loss_are_taken(tmp_
         "source": "new.csv",
         "output": tmp_path / "rule.sql",
         "path": tmp_path / "page.html",
+        "folder": tmp_path / "model",
         "over": {"lgd": [1]},
         "a": "approve",
         "b": "decline",

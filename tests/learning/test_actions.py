@@ -245,7 +245,7 @@ def test_the_reasons_add_up_to_the_margin_and_name_what_changes_the_effect():
         ({}, {"priors": [0.5, 0.5]}, "priors does not apply"),
         ({}, {"monotone": {"x": {"leaves": 1}}}, "monotone does not apply"),
         ({"p": lambda rows: rows["done"] == "offer"}, {"propensity": "p"}, "propensity of row .* is 0"),
-        ({"p": 0.2}, {"propensity": "p"}, "the probability of the action that it got"),
+        ({"p": 0.2}, {"propensity": "p"}, "probability of the action that it got"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(change, options, words):

@@ -391,7 +391,7 @@ def test_the_command_follows_a_protocol_only_for_the_cases_that_it_is_for(run_cl
     Path("ward.csv").write_text("fever,swab\nhigh,positive\nnormal,positive\n")
     refused = run_cli("strategy", "plan.json", "--follow", "ward.csv", status=2)
     assert "for cases in which 'fever' is 'high'" in refused.err
-    assert "where fever is high" in [each.get_text() for each in plot.strategy(plan, ax=sheet()).artists]
+    assert "where fever is high" in [each.get_text() for each in plot.strategy(plan, ax=sheet()).texts]
 
 
 def test_a_finding_that_the_model_does_not_know_is_refused():
