@@ -237,6 +237,10 @@ def _done(logged: Coded, loss: Loss) -> Floats:
             f"The rows got the action {listing(others)}, which the loss lacks, and none got "
             f"{listing(untaken)}.{nearest} Give the actions the same names in both."
         )
+    if others:
+        warn(
+            f"Some rows got the action {listing(others)}, which the loss lacks. Their outcomes are not used."
+        )
     return np.eye(len(loss.actions) + bool(others))[np.where(taken < 0, len(loss.actions), taken)]
 
 
