@@ -1,6 +1,6 @@
 """Measuring a rule on a log: how often the intervals cover the truth, and the gain in a real trial.
 
-MINRISK_RUNS sets how many logs of each kind are simulated.
+MINRISK_RUNS sets how many logs of each design are cross-validated. The quicker ways get a few times as many.
 """
 
 import os
@@ -15,7 +15,7 @@ import minrisk as mr
 from benchmarks.harness import SHARED, show
 from benchmarks.logs import DESIGNS, FEATURES, lent, offers
 
-RUNS = int(os.environ.get("MINRISK_RUNS", "60"))
+RUNS = int(os.environ.get("MINRISK_RUNS", "10"))
 ROWS = 2000
 KNOWN = {"action": "action", "propensity": "propensity"}
 FIT = {"features": FEATURES, "method": "additive"}
@@ -102,9 +102,9 @@ def emails() -> None:
 
 def run() -> None:
     warnings.simplefilter("ignore", mr.MinriskWarning)
-    coverage({"known": RUNS, "estimated": RUNS // 10, "evaluate": RUNS // 4})
+    coverage({"known": 5 * RUNS, "estimated": 3 * RUNS, "evaluate": RUNS})
     if not (SHARED / "data/email_trial.csv.gz").exists():
         print("Skipped the loans and the e-mails, whose tables are not in the shared folder.\n")
         return
-    declines(RUNS)
+    declines(60)
     emails()
