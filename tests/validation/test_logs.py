@@ -437,3 +437,9 @@ def test_the_report_of_an_offer_shows_its_limits(learned, tmp_path, no_pictures)
     rule = learned.within([mr.Limit("offer", at_most=0.3)], rows)
     mr.write_report(rule, tmp_path / "page.html", rows=rows, target="outcome", **KNOWN)
     assert "the cheapest rule within its limit" in (tmp_path / "page.html").read_text()
+
+
+def test_a_trial_that_is_evaluated_with_no_action_is_told_which_column_to_name():
+    world = offers("trial", 500, seed=0)
+    with pytest.warns(mr.MinriskWarning, match="Column 'action' holds the loss's actions"):
+        mr.evaluate(world.rows.drop("propensity"), "outcome", world.loss, method="gaussian", folds=3)

@@ -31,7 +31,7 @@ from minrisk.core.measuring.hidden_outcomes import hidden_from, hidden_in_folds
 from minrisk.core.measuring.holdout import Holdout, each_warning_once, one_table, with_groups
 from minrisk.core.measuring.ledger import TOLERATED, Ledger
 from minrisk.core.measuring.logged_folds import logged_in_folds
-from minrisk.core.measuring.logs import log_for
+from minrisk.core.measuring.logs import log_for, warn_of_past_actions
 from minrisk.core.measuring.off_policy import Logged, OffPolicyEvaluation
 from minrisk.core.measuring.subsets import subsets
 from minrisk.core.measuring.under_limits import InFolds, standings
@@ -155,6 +155,8 @@ def evaluate(
     used = None if holdout.fold is None else len(np.unique(holdout.fold[holdout.fold >= 0]))
     result = measure(record, found, used, hidden)
     _check_promise(result, holdout.learner.calibrate or holdout.learner.calibrates, fitted=True)
+    if result.verdict:
+        warn_of_past_actions(holdout.rows, ledger.loss)
     return result
 
 

@@ -207,6 +207,18 @@ def log_for(
     return None
 
 
+def warn_of_past_actions(features: Rows, loss: Loss) -> None:
+    """A feature that holds the loss's own actions may be what was done to each row."""
+    if set(loss.classes) <= set(loss.actions):
+        return
+    for name in (name for name in features.names if features.kind(name) == "text"):
+        taken, others = features.labels(name).recode(loss.actions)
+        if not others and len(np.unique(taken[taken >= 0])) > 1:
+            warn(
+                f"Column {name!r} holds the loss's actions. If they change the outcome, name it as `action`."
+            )
+
+
 def _one_sided(entered: Flags, truth: Ints) -> Flags:
     """The arms with many blanks and just one class, whose blanks cannot be taken to be like the rest."""
     known = (truth[rows & (truth >= 0)] for rows in entered.T)
