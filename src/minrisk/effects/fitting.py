@@ -9,7 +9,7 @@ from minrisk.core.base.arrays import Floats, Ints, frozen
 from minrisk.core.base.errors import InputError, listing, warn
 from minrisk.core.kernels.threads import one_blas_thread
 from minrisk.core.learning.chunks import Chunk
-from minrisk.core.learning.copies import fold_keys, originals
+from minrisk.core.learning.copies import fold_keys, originals_by_action
 from minrisk.core.learning.learner import ChunkLearner
 from minrisk.core.learning.packed import sorted_labels, used
 from minrisk.core.learning.propensities import check_propensities, cross_fitted_propensities
@@ -124,8 +124,7 @@ def _counted_actions(history: History) -> tuple[list[ActionUse], list[ActionUse]
 
 def _with_copies_together(chunk: Chunk, practised: Ints) -> tuple[Chunk, Ints | None]:
     """With the copies of a row in one fold; and their `originals`. A copy has the same action and class."""
-    kinds = practised + (practised.max() + 1) * (coded(chunk.labels).codes + 1)
-    copies = originals(map(chunk.rows.column, chunk.rows.names), kinds)
+    copies = originals_by_action(map(chunk.rows.column, chunk.rows.names), practised, chunk.labels)
     if chunk.keys is None and copies is not None:
         chunk = replace(chunk, keys=fold_keys(copies))
     return chunk, copies

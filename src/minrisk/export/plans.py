@@ -17,11 +17,10 @@ def plan_of(rule: Rule) -> ScoringPlan:
 
 def without_exploring(rule: Rule) -> Rule:
     if rule.exploration is not None:
+        unused = " The room that its limits keep for exploring goes unused." if rule.room_to_explore else ""
         warn(
             "An export cannot draw, so it does not explore: every row gets the rule's usual action, with a "
-            "propensity of 1. To explore, decide with minrisk."
-            + " The room that its limits keep for exploring goes unused."
-            * bool(rule.room_to_explore)
+            f"propensity of 1. To explore, decide with minrisk.{unused}"
         )
     return rule.with_exploration(None)
 

@@ -1,18 +1,19 @@
 """What the outcomes that are known say of a rule: its real cost, the classes' shares, and its rivals."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
-from minrisk.core.base.arrays import Flags, Floats, Ints
+from minrisk.core.base.arrays import Floats, Ints
 from minrisk.core.base.display import cell_text
-from minrisk.core.decision.risks import least_risky
+from minrisk.core.decision.limit import Limit
 from minrisk.core.measuring.ledger import Z_95, Ledger, RowCosts
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
+from minrisk.core.rules.tally import best_constant
 from minrisk.monitoring.alerts import FALSE_ALARMS, FEWEST_ROWS, LEAST_SHARE, MATERIAL, Alert
 
 _BY_CHANCE = -NormalDist().inv_cdf(FALSE_ALARMS)  # Standard errors.
@@ -28,8 +29,7 @@ class Outcomes:
     risk: Floats
     posterior: Floats
     rows: int
-    barred: Flags
-    """The actions that the rule's limits do not let every row have."""
+    limits: Sequence[Limit]
 
     def __len__(self) -> int:
         return len(self.labelled)
@@ -57,8 +57,7 @@ class Outcomes:
     @cached_property
     def best_constant(self) -> tuple[int, float]:
         """The action that would have cost least in every one of these rows, and its cost."""
-        costs = np.where(self.barred, np.inf, self.labelled.constant_costs())
-        return int(least_risky(costs[None])[0]), float(costs.min())
+        return best_constant(self.labelled.constant_costs(), self.limits, self.labelled.loss)
 
     def shifted_shares(self, usual: "Outcomes | None") -> Iterator[Alert]:
         """Whether a class is more or less common than the model expected, by more than in the reference.

@@ -9,10 +9,10 @@ import numpy as np
 from minrisk.core.base.arrays import Floats
 from minrisk.core.base.display import Table
 from minrisk.core.base.errors import InputError
-from minrisk.core.decision.risks import conditional_risk, least_risky
+from minrisk.core.decision.risks import conditional_risk
 from minrisk.core.measuring.evaluation import Evaluation, record_of
 from minrisk.core.models.checks import likelihoods_of
-from minrisk.core.rules.tally import barred_constants
+from minrisk.core.rules.tally import best_constant
 from minrisk.plot.lettering import percent
 from minrisk.reporting.blocks import Block, Heading, Headline, Headlines, Lead, Note, Share
 from minrisk.reporting.flattery import is_too_good
@@ -179,7 +179,7 @@ def _promised_costs(subject: Subject) -> Costs:
     return Costs(
         float(risks.mean()),
         f"expected for {counted(len(decisions), 'case')}{left_out}",
-        *_best_constant(subject, decisions.risks[possible].mean(axis=0)),
+        *best_constant(decisions.risks[possible].mean(axis=0), subject.rule.limits, subject.loss),
         np.bincount(chosen, risks, actions) / count,
         np.transpose([np.bincount(chosen, p, actions) for p in decisions.posterior[possible].T]) / count,
     )
@@ -187,6 +187,7 @@ def _promised_costs(subject: Subject) -> Costs:
 
 def _modelled_costs(subject: Subject, result: Risk) -> Costs:
     matrix = subject.loss.matrix()
+    constants = conditional_risk(subject.model.prior_array[None], matrix)[0]
     spread = amount(result.uncertainty, 2)
     if subject.counts_errors:
         spread = chance(float(f"{result.uncertainty:.2g}"))
@@ -198,16 +199,10 @@ def _modelled_costs(subject: Subject, result: Risk) -> Costs:
     return Costs(
         result.value,
         basis if result.uncertainty else "expected; exact under the model",
-        *_best_constant(subject, conditional_risk(subject.model.prior_array[None], matrix)[0]),
+        *best_constant(constants, subject.rule.limits, subject.loss),
         cost_parts(result.table, matrix).sum(axis=1),
         result.table,
     )
-
-
-def _best_constant(subject: Subject, costs: Floats) -> tuple[int, float]:
-    """From the cost of always taking each action, the best that any limits allow, and its cost."""
-    costs = np.where(barred_constants(subject.rule.limits, subject.loss), np.inf, costs)
-    return int(least_risky(costs[None])[0]), float(costs.min())
 
 
 def _headlines(subject: Subject, costs: Costs) -> Iterator[Headline]:

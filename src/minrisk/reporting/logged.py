@@ -98,9 +98,8 @@ def _costs(result: OffPolicyEvaluation) -> Iterator[Block]:
     yield Table("The rule beside other ways to act", ["", *_HEADER], ways)
     shares = [[str(action), Share(share)] for action, share in result.action_shares.items()]
     yield Table("Where the cases go", ["Action", "Share of cases"], shares)
-    if (
-        result.rows >= _STEPS * FEWEST and result.record.estimator.seen.shape[1] > 1
-    ):  # Actions change the class.
+    actions_change_class = result.record.estimator.seen.shape[1] > 1
+    if actions_change_class and result.rows >= _STEPS * FEWEST:
         caption = "The cases that the model expects to gain most are treated first."
         yield Pictures([picture("How many to treat", caption, partial(plot.gain_curve, result))])
     yield Note("The record is fair only if the model was not fitted to these cases.")

@@ -93,13 +93,14 @@ class Answerer:
             raise RowError(
                 f"Field {name!r} holds a list or an object in ", row, ". Give one number or label."
             )
-        if bool in sorts:  # Beside numbers, true would become 1; and in the log it would be no number.
-            kind = int if name in self.numbers else str
-            cells = [kind(cell) if type(cell) is bool else cell for cell in cells]
-            for case, cell in zip(cases, cells, strict=True):
-                if kind is int and name in case:
-                    case[name] = cell
-        return cells
+        if bool not in sorts:
+            return cells
+        if name not in self.numbers:  # Beside numbers, true would become 1.
+            return [str(cell) if type(cell) is bool else cell for cell in cells]
+        for case in cases:  # In the log, true would be no number.
+            if type(case.get(name)) is bool:
+                case[name] = int(case[name])
+        return [case.get(name) for case in cases]
 
     def _cautions(self, rows: Rows, said: list[str]) -> Iterator[list[str]]:
         """Each row's own warnings. A table's quote any of its rows, so it is decided again in parts."""

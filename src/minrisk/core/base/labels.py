@@ -224,7 +224,8 @@ class Matcher:
 def match_names(wanted: Sequence[_Key], present: Iterable[_Value]) -> dict[_Key, _Value]:
     """For each wanted name that is present in some spelling, that spelling. An exact one wins."""
     present, exact = list(present), set[Any](wanted)
-    if exact.issubset(present) and len(set(present)) == len(present) and set(map(type, present)) == {str}:
+    distinct = set(present)
+    if exact <= distinct and len(distinct) == len(present) and set(map(type, present)) == {str}:
         return {name: name for name in present if name in exact}  # type: ignore[misc]
     matcher = Matcher(wanted)  # type: ignore[arg-type]
     spellings: dict[_Key, list[_Value]] = {}

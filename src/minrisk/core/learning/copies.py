@@ -56,6 +56,11 @@ def originals(columns: Iterable[Column], truth: Ints, counts: Floats | None = No
     return np.where(natural, -1, cell) if (spare > _LEAST_SHARE * np.bincount(truth, weights)).any() else None
 
 
+def originals_by_action(columns: Iterable[Column], taken: Ints, labels: Column) -> Ints | None:
+    """`originals`, where a copy has the same action too, and the same class or blank."""
+    return originals(columns, taken + (taken.max() + 1) * (coded(labels).codes + 1))
+
+
 def fold_keys(numbers: Ints) -> Floats:
     """`originals` as the groups that folds obey."""
     return keys_of_groups(np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers))

@@ -12,7 +12,7 @@ from minrisk.core.base.display import progress
 from minrisk.core.base.errors import InputError, withheld
 from minrisk.core.decision.loss import Loss, aligned
 from minrisk.core.learning.chunks import Chunk, column_for, is_name
-from minrisk.core.learning.copies import fold_keys, originals
+from minrisk.core.learning.copies import fold_keys, originals_by_action
 from minrisk.core.learning.fitting import fit
 from minrisk.core.learning.folds import fold_numbers, splits
 from minrisk.core.learning.methods import learner_for
@@ -77,9 +77,8 @@ def _without(loss: Loss, actions: Coded, fitted: Flags | slice) -> Loss:
 
 def _copies(chunk: Chunk, taken: Ints, action: Any) -> Ints | None:
     """Each row's original, if rows are repeated whole, with their action and their outcome."""
-    kinds = taken + (taken.max() + 1) * (coded(chunk.labels).codes + 1)
     features = (name for name in chunk.rows.names if not (is_name(action) and name == action))
-    return originals(map(chunk.rows.column, features), kinds)
+    return originals_by_action(map(chunk.rows.column, features), taken, chunk.labels)
 
 
 def _held_out(

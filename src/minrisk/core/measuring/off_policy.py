@@ -123,11 +123,12 @@ class Logged:
 
         The least of several noisy costs is too low, and against it a rule that adds nothing would lose.
         """
+        rivals = self.rivals
         weights, chosen = self.estimator.ledger.weights, np.empty(len(self.fold), dtype=np.intp)
         for rows in (self.fold == number for number in np.unique(self.fold)):
-            chosen[rows] = self.rivals[(weights[rows] @ self.expected[rows])[self.rivals].argmin()]
-        constants = [constants[at] for at in self.rivals]
-        least = int(self.rivals[np.argmin([each.cost.bounds[1] for each in constants])])
+            chosen[rows] = rivals[(weights[rows] @ self.expected[rows])[rivals].argmin()]
+        constants = [constants[at] for at in rivals]
+        least = int(rivals[np.argmin([each.cost.bounds[1] for each in constants])])
         difference = self.estimator.cost(self._taking(chosen) - self._taking(least))
         if (difference.interval[0] > 0 and self.wobble is None) or math.isnan(difference.value):
             chosen[:] = least

@@ -120,7 +120,7 @@ class GenerativeModel(PosteriorModel):
             concerned = np.flatnonzero((pair == label).any(axis=0))
             sign = np.where(pair[0, concerned] == label, 1, -1)
             for name, share in self._shares(label, rows.take(concerned), shapley).items():
-                with np.errstate(invalid="ignore"):  # A value that rules out both classes favours neither.
+                with np.errstate(invalid="ignore"):  # A value that rules out both classes has no share.
                     result[concerned, position[name]] += sign * share
         return np.subtract(*self.log_priors[pair]), result
 

@@ -14,6 +14,7 @@ from minrisk.core.base.errors import InputError, RowError, TooLargeError, hint, 
 from minrisk.core.base.labels import Label, Matcher, match_names
 from minrisk.core.decision.limit import Limit
 from minrisk.core.decision.loss import Loss
+from minrisk.core.decision.risks import least_risky
 from minrisk.core.rows.columns import Coded
 from minrisk.core.rows.schema import MARKERS
 from minrisk.core.rows.table import Rows
@@ -169,6 +170,12 @@ def barred_constants(limits: Iterable[Limit], loss: Loss) -> Flags:
         if limit.at_least is not None and limit.at_least > 0:
             barred |= ~own
     return barred & ~barred.all()
+
+
+def best_constant(costs: Floats, limits: Iterable[Limit], loss: Loss) -> tuple[int, float]:
+    """From the cost of always taking each action, the best that the limits allow, and its cost."""
+    allowed = np.where(barred_constants(limits, loss), np.inf, costs)
+    return int(least_risky(allowed[None])[0]), float(allowed.min())
 
 
 def check_columns(limits: Sequence[Limit], rows: Rows) -> None:

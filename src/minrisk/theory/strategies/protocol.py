@@ -164,9 +164,7 @@ class Strategy(Displayed, Saveable):
     def lines(self) -> Iterator[Line]:
         if not self.steps:
             yield Line(1, "measure nothing", "", str(self.actions[~self.start]), 1.0, self.start)
-        for number, (step, possible) in enumerate(
-            zip(self.steps, possible_results(self.steps), strict=True), 1
-        ):
+        for number, step, possible in zip(itertools.count(1), self.steps, possible_results(self.steps)):
             scale = self.scales[step.scale]
             name = scale.name if isinstance(scale.name, str) else f"x{scale.name}"
             do = f"look at {name}" if step.price is None else f"measure {name} ({cell_text(step.price)})"

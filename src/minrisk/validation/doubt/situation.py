@@ -9,13 +9,12 @@ import numpy as np
 from minrisk.core.base.arrays import Floats
 from minrisk.core.base.errors import InputError, warn
 from minrisk.core.decision.by_action import cell_costs
-from minrisk.core.decision.risks import least_risky
 from minrisk.core.measuring.doubly_robust import DoublyRobust
 from minrisk.core.measuring.evaluation import Evaluation, record_of
 from minrisk.core.measuring.ledger import Ledger
 from minrisk.core.measuring.off_policy import OffPolicyEvaluation
 from minrisk.core.rules.rule import Rule
-from minrisk.core.rules.tally import Tally, barred_constants
+from minrisk.core.rules.tally import Tally, best_constant
 from minrisk.validation.doubt.bounds import Bounds
 from minrisk.validation.doubt.cases import Cases
 from minrisk.validation.doubt.saving import Saving
@@ -68,9 +67,8 @@ class Situation(NamedTuple):
         )
 
         if record is None:
-            costs = (expected.risks({}) @ ledger.weights).T
-            costs = np.where(barred_constants(rule.limits, rule.loss), np.inf, costs)
-            baseline = ledger.loss.actions[least_risky(costs)[0]]
+            costs = (expected.risks({}) @ ledger.weights)[:, 0]
+            baseline = ledger.loss.actions[best_constant(costs, rule.limits, rule.loss)[0]]
             caveat = _NO_DOUBT if rule.model.action_column else ""
             return cls(ledger, expected, bounds, Saving.of(cases, chances, baseline), caveat=caveat)
         if isinstance(record, Evaluation):
