@@ -409,3 +409,10 @@ def test_what_was_taken_as_free_is_named_and_so_are_prices_in_other_units():
 def test_a_step_lists_only_the_results_that_can_come_to_it():
     steps = [Step(0, 1.0, (~0, 1, 1, ~0)), Step(1, 1.0, (2, ~1, 2)), Step(0, None, (~0, ~0, ~1, ~1))]
     assert list(possible_results(steps)) == [[0, 1, 2, 3], [0, 1, 2], [1, 2]]
+
+
+def test_the_report_of_a_saved_strategy_passes_over_no_option(run_cli, no_pictures):
+    run_cli("report", SAVED, "-o", "plan.html")
+    assert "measure swab" in Path("plan.html").read_text()
+    for option in (["--target", "disease"], ["--given", "fever=high"]):
+        assert "takes only --title" in run_cli("report", SAVED, *option, "-o", "plan.html", status=2).err

@@ -74,11 +74,14 @@ def report(
     stated = StatedRule(model, options, target)
     subject = stated.saved[0]
     page: dict[str, Any] = {"title": title, "seed": seed, **logged(action, propensity)}
-    if isinstance(subject, Strategy):
-        write_report(subject, output, **page)
-    elif isinstance(subject, Network | InfluenceDiagram) and not any(
+    is_about_a_rule = any(
         [options.loss, options.priors, options.parameters, data, target, prices, by, groups, positive, sweep]
-    ):
+    )
+    if isinstance(subject, Strategy):
+        if is_about_a_rule or given:
+            raise InputError(f"{model} is a strategy, which is settled. It takes only --title.")
+        write_report(subject, output, **page)
+    elif isinstance(subject, Network | InfluenceDiagram) and not is_about_a_rule:
         write_report(subject, output, evidence=_evidence(given, subject.nodes), **page)
     elif isinstance(subject, InfluenceDiagram):
         raise InputError(f"{model} is an influence diagram. It takes only --given and --title.")
